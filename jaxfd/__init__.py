@@ -1,0 +1,1 @@
+"""Fault diagnosis of rotating machines from vibration and sound, in JAX."""

@@ -1,0 +1,172 @@
+"""The config's keys and defaults, and how a config is loaded, overridden and checked."""
+
+import difflib
+import math
+import runpy
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from jaxfd.errors import UserError, check_choice
+
+
+def default_config() -> ConfigDict:
+    """Returns every key at its default. It is locked, so a misspelt key raises."""
+    return ConfigDict(
+        {
+            "method": "network",
+            "seed": 0,
+            "num_seeds": 1,
+            "data": {
+                "name": "simulated",
+                "dir": "",  # For a public set, $JAXFD_DATA/<name> if empty.
+                "channels": "",  # Comma-separated; the set's usual sensor if empty.
+                "window": 2048,  # Samples.
+                "overlap": 0.5,  # Fraction that neighbouring evaluation windows share.
+                "feed": "device",
+                "cwru": {"classes": 10, "end": "drive"},
+                "simulated": {"specimens": 40, "seconds": 0.75, "seed": 0},
+            },
+            "split": {"by": "auto", "fold": -1, "all_folds": False},
+            "augment": {
+                "speed": 0.0,  # Largest relative change of playback speed.
+                "gain_db": 0.0,  # Largest change of level, up or down.
+                "noise": 0.0,  # Largest deviation of added noise, relative to the window's.
+                "flip": False,  # Negate half of the windows.
+            },
+            "model": {
+                "name": "isonet",
+                "depth": 4,
+                "width": 64,  # Channels of the first block; each later block doubles them.
+                "kernel_size": 9,
+                "activation": "mish",
+                "scaling": "training",
+            },
+            "optimizer": {
+                "name": "adan",
+                "learning_rate": 5e-4,
+                "schedule": "cosine",
+                "weight_decay": 0.0,
+            },
+            "train": {
+                "steps": 1000,
+                "batch_size": 32,
+                "label_smoothing": 0.0,
+                "log_every": 25,
+                "eval_every": 100,  # Steps between validations; each also saves a checkpoint.
+            },
+        }
+    ).lock()
+
+
+_MAX_INT32 = 2**31 - 1
+
+# The least and the greatest value allowed.
+_RANGES: dict[str, tuple[float, float]] = {
+    "seed": (0, _MAX_INT32),
+    "num_seeds": (1, 10_000),
+    "data.window": (1, 2**24),
+    "data.overlap": (0, 0.95),
+    "data.simulated.specimens": (1, 10_000),
+    "data.simulated.seconds": (0.05, 3600),
+    "data.simulated.seed": (0, _MAX_INT32),
+    "augment.speed": (0, 0.5),
+    "augment.gain_db": (0, 60),
+    "augment.noise": (0, 100),
+    "model.depth": (1, 12),
+    "model.width": (1, 4096),
+    "model.kernel_size": (1, 256),
+    "optimizer.learning_rate": (0, math.inf),
+    "optimizer.weight_decay": (0, math.inf),
+    "train.steps": (1, _MAX_INT32),
+    "train.batch_size": (1, 2**16),
+    "train.label_smoothing": (0, 0.9),
+    "train.log_every": (1, _MAX_INT32),
+    "train.eval_every": (1, _MAX_INT32),
+}
+
+
+def load_config(spec: str, overrides: Mapping[str, str] | None = None) -> ConfigDict:
+    """Loads a config.
+
+    Args:
+        spec: A file's path or a shipped config's name, then optionally `:variant`.
+        overrides: Values as typed, by dotted key.
+    """
+    path, variant = locate_config(spec)
+    try:
+        get_config = runpy.run_path(str(path))["get_config"]
+        config = get_config(variant) if variant else get_config()
+    except UserError:
+        raise
+    except Exception as error:  # The file is the user's own code, so anything can go wrong.
+        cause = " ".join(str(error).split())
+        raise UserError(
+            f"get_config() of {path} failed: {type(error).__name__}: {cause}"
+        ) from error
+    if not isinstance(config, ConfigDict) or flatten(default_config()).keys() - flatten(config):
+        raise UserError(
+            f"get_config() of {path} must return jaxfd.config.default_config(), edited."
+        )
+
+    current = flatten(config)
+    for key, text in (overrides or {}).items():
+        if key not in current:
+            raise UserError(f"There is no config key {key!r}. {_suggest(key, list(current))}")
+        config[key] = _parse(key, text, type(current[key]))
+    return config
+
+
+def locate_config(spec: str) -> tuple[Path, str]:
+    """Returns the file that `spec` names, and the variant, which is empty if there is none."""
+    name, variant = (spec, "") if spec.endswith(".py") or ":" not in spec else spec.rsplit(":", 1)
+    if name.endswith(".py"):
+        if not Path(name).is_file():
+            raise UserError(f"There is no config file {name}.")
+        return Path(name), variant
+    folder = Path(str(resources.files("jaxfd.configs")))
+    check_choice("--config", name, sorted(path.stem for path in folder.glob("[!_]*.py")))
+    return folder / f"{name}.py", variant
+
+
+def check_ranges(config: ConfigDict) -> None:
+    """Raises if a number is out of range. Names are checked where they are looked up."""
+    for key, (least, greatest) in _RANGES.items():
+        if not (least <= config[key] <= greatest and math.isfinite(config[key])):
+            wanted = f"from {least} to {greatest}" if greatest < math.inf else "finite, 0 or more"
+            raise UserError(f"{key} must be {wanted}, not {config[key]}.")
+
+
+def flatten(config: ConfigDict) -> dict[str, Any]:
+    """Returns the config's values by dotted key."""
+    flat = {}
+    for key, value in config.items():
+        if isinstance(value, ConfigDict):
+            flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def _suggest(key: str, keys: list[str]) -> str:
+    same_ending = [known for known in keys if known.split(".")[-1] == key.split(".")[-1]]
+    close = same_ending or difflib.get_close_matches(key, keys, n=1)
+    return f"Did you mean {' or '.join(close)}?" if close else f"The keys are {', '.join(keys)}."
+
+
+def _parse(key: str, text: str, kind: type) -> Any:
+    if kind is bool:
+        check_choice(key, text.lower(), ("true", "false"))
+        return text.lower() == "true"
+    if kind not in (int, float):
+        return text
+    try:
+        number = float(text)
+    except ValueError:
+        raise UserError(f"{key} must be a number, not {text!r}.") from None
+    if kind is int and not number.is_integer():
+        raise UserError(f"{key} must be a whole number, not {text!r}.")
+    return kind(number)

@@ -1,0 +1,1 @@
+"""From files to recordings, splits, windows and batches."""

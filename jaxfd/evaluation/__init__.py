@@ -1,0 +1,1 @@
+"""Scores, and the audit of what a split shares."""

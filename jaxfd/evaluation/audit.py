@@ -1,0 +1,69 @@
+"""The leakage audit: what the data that a model saw has in common with its test data.
+
+It reads the recordings themselves, and does not trust the name of the split.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxfd.data.splits import Split
+from jaxfd.types import Recording
+
+LEVELS = ("samples", "recording", "condition", "specimen")
+
+
+def audit(splits: Sequence[Split]) -> dict[str, Any]:
+    """Audits the folds of a run. Validation data counts as seen, since it chose the checkpoint.
+
+    Returns:
+        `by` and `folds`; `shared`, the `LEVELS` that are shared in any fold; `unknown`, those
+        that may be, because the recordings do not say; `classes_by_recording`, which had one
+        specimen; and `classes_untested`, which are in no fold's test data.
+    """
+    findings = [_compare(split.task.train + split.task.validation, split.test) for split in splits]
+    shared = [level for level in LEVELS if any(found[level] for found in findings)]
+    unknown = [level for level in LEVELS if any(found[level] is None for found in findings)]
+    tested = {recording.label for split in splits for recording in split.test}
+    return {
+        "by": splits[0].by,
+        "folds": [split.fold for split in splits],
+        "shared": shared,
+        "unknown": [level for level in unknown if level not in shared],
+        "classes_by_recording": list(splits[0].by_recording),
+        "classes_untested": [label for label in splits[0].task.classes if label not in tested],
+    }
+
+
+def _compare(seen: Sequence[Recording], test: Sequence[Recording]) -> dict[str, bool | None]:
+    """Returns whether each level is shared, or None where that cannot be told."""
+
+    def shares(field: str) -> bool | None:
+        ours, theirs = ({getattr(one, field) for one in part} for part in (seen, test))
+        if (ours & theirs) - {None}:
+            return True
+        return None if None in ours | theirs else False
+
+    recording = shares("name")  # One recording has one condition and one specimen, named or not.
+    return {
+        "samples": _shares_samples(seen, test),
+        "recording": recording,
+        "condition": recording or shares("condition"),
+        "specimen": recording or shares("specimen"),
+    }
+
+
+def _shares_samples(seen: Sequence[Recording], test: Sequence[Recording]) -> bool:
+    spans = defaultdict(list)
+    for one in seen:
+        spans[one.name].append((one.start, one.stop))
+    bounds = {name: np.sort(pairs, axis=0).T for name, pairs in spans.items()}
+
+    def overlaps(one: Recording) -> bool:
+        starts, stops = bounds[one.name]
+        # More seen spans begin before its end than have ended by its start.
+        return bool(np.searchsorted(starts, one.stop) > np.searchsorted(stops, one.start, "right"))
+
+    return any(overlaps(one) for one in test if one.name in bounds)

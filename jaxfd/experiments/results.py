@@ -1,0 +1,42 @@
+"""Gathers the scores of a run's trials into the `test` part of results.json."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxfd.evaluation.metrics import confusion_scores, over_seeds
+
+
+def pool_trials(trials: Sequence[dict[str, Any]], classes: Sequence[str]) -> dict[str, Any]:
+    """Scores each seed on the test windows of all its folds together, then summarises the seeds."""
+    by_seed: dict[int, list[dict[str, Any]]] = {}
+    for trial in trials:
+        by_seed.setdefault(trial["seed"], []).append(trial)
+
+    confusions = np.array(
+        [np.sum([trial["confusion"] for trial in folds], axis=0) for folds in by_seed.values()]
+    )
+    scores = [confusion_scores(confusion) for confusion in confusions]
+    losses = [
+        np.average([one["loss"] for one in folds], weights=[one["windows"] for one in folds])
+        for folds in by_seed.values()
+    ]
+    windows = confusions[0].sum(1)
+
+    def of_class(index: int) -> dict[str, Any]:
+        keys = ("precision", "recall", "f1", "false_positive_rate")
+        summaries = {key: over_seeds([seed[key][index] for seed in scores]) for key in keys}
+        return summaries | {"windows": int(windows[index])}
+
+    return {
+        **{key: over_seeds([seed[key] for seed in scores]) for key in ("accuracy", "macro_f1")},
+        "loss": over_seeds(losses),
+        "windows": int(windows.sum()),
+        "per_class": {name: of_class(index) for index, name in enumerate(classes)},
+        "per_fold": {
+            fold: over_seeds([trial["accuracy"] for trial in trials if trial["fold"] == fold])
+            for fold in dict.fromkeys(trial["fold"] for trial in trials)
+        },
+        "confusion": confusions.sum(0).tolist(),
+    }

@@ -1,0 +1,1 @@
+"""Flax layers and the array functions under them."""

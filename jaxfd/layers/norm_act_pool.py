@@ -1,0 +1,92 @@
+"""Batch norm, activation and max-pooling as one layer."""
+
+from functools import partial, reduce
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from jaxfd.layers.activations import Activation
+
+_MOMENTUM = 0.9  # Weight of the old statistics. Flax's 0.99 lags on short runs.
+_EPSILON = 1e-5
+
+
+class NormActPool(nn.Module):
+    """Computes max_pool(activation(batch_norm(x))), with most of the work at the pooled size.
+
+    Batch norm is affine and no activation has a peak, so a pool is won by its largest or its
+    smallest input. Only that winner is normalised, activated and differentiated.
+    """
+
+    activation: str
+    pool: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
+        """Applies the layer.
+
+        Args:
+            x: Inputs, [batch, time, channels].
+            train: Whether to use and update batch statistics.
+
+        Returns:
+            Outputs, [batch, time // pool, channels]. The remainder is dropped.
+        """
+        mean, variance = self._statistics(x, train)
+        gain = self.param("scale", nn.initializers.ones, mean.shape) * (variance + _EPSILON) ** -0.5
+        shift = self.param("bias", nn.initializers.zeros, mean.shape) - mean * gain
+        activation = Activation(self.activation, train, name="activation")
+        if activation.random:
+            return _pools(activation(x * gain + shift), self.pool).max(2)
+
+        members = _members(jax.lax.stop_gradient(x), self.pool)
+        high, low = reduce(jnp.maximum, members), reduce(jnp.minimum, members)
+        high_wins = activation(high * gain + shift) >= activation(low * gain + shift)
+        winner = _taken_from(x, jnp.where(high_wins, high, low), self.pool)
+        return activation(winner * gain + shift)
+
+    def _statistics(self, x: jax.Array, train: bool) -> tuple[jax.Array, jax.Array]:
+        running_mean = self.variable("batch_stats", "mean", jnp.zeros, x.shape[-1])
+        running_variance = self.variable("batch_stats", "var", jnp.ones, x.shape[-1])
+        if not train:
+            return running_mean.value, running_variance.value
+        rows = x.reshape(-1, x.shape[-1])
+        mean = rows.mean(0)
+        variance = jnp.maximum((rows * rows).mean(0) - mean * mean, 0)
+        if not self.is_initializing():
+            for running, value in ((running_mean, mean), (running_variance, variance)):
+                running.value = _MOMENTUM * running.value + (1 - _MOMENTUM) * value
+        return mean, variance
+
+
+def _pools(x: jax.Array, pool: int) -> jax.Array:
+    """[batch, time, channels] -> [batch, time // pool, pool, channels]"""
+    batch, time, channels = x.shape
+    return x[:, : time - time % pool].reshape(batch, time // pool, pool, channels)
+
+
+def _members(x: jax.Array, pool: int) -> list[jax.Array]:
+    """Returns each pool's first members, its second, and so on. XLA fuses these; a reduce, not."""
+    return [_pools(x, pool)[:, :, index] for index in range(pool)]
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _taken_from(x: jax.Array, winner: jax.Array, pool: int) -> jax.Array:
+    """Returns `winner`, one member of each pool of `x`, and sends its gradient to that member."""
+    return winner
+
+
+def _taken_from_backward(
+    pool: int, saved: tuple[jax.Array, jax.Array], gradient: jax.Array
+) -> tuple[jax.Array, None]:
+    x, winner = saved
+    # Equal members share the gradient, as in jnp.max. The barrier keeps this at the pooled size.
+    ties = sum((member == winner).astype(x.dtype) for member in _members(x, pool))
+    share = jax.lax.optimization_barrier(gradient / ties)
+    spread = jnp.where(_pools(x, pool) == winner[:, :, None], share[:, :, None], 0)
+    spread = spread.reshape(len(x), -1, x.shape[-1])
+    return jnp.pad(spread, ((0, 0), (0, x.shape[1] % pool), (0, 0))), None
+
+
+_taken_from.defvjp(lambda x, winner, pool: (winner, (x, winner)), _taken_from_backward)

@@ -1,0 +1,17 @@
+"""The methods by name."""
+
+from collections.abc import Callable
+
+from ml_collections import ConfigDict
+
+from jaxfd.errors import check_choice
+from jaxfd.methods import network
+from jaxfd.methods.method import Method
+
+METHODS: dict[str, Callable[[ConfigDict, int], Method]] = {"network": network.build}
+
+
+def build_method(config: ConfigDict, classes: int) -> Method:
+    """Sets up `config.method` for that many classes, or raises if its settings are wrong."""
+    check_choice("method", config.method, METHODS)
+    return METHODS[config.method](config, classes)

@@ -1,0 +1,1 @@
+"""Networks from scaled windows to logits and features."""

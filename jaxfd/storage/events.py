@@ -1,0 +1,53 @@
+"""TensorBoard event files."""
+
+import textwrap
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from tensorboardX import summary
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+
+
+class Events:
+    """Writes each event through at once. `SummaryWriter` queues them, and a kill loses its queue.
+
+    Args:
+        path: The folder that TensorBoard shows as one run.
+        after_step: Where training starts or resumes. TensorBoard drops earlier attempts' events
+            past that step, so the curves show each step once.
+    """
+
+    def __init__(self, path: Path, after_step: int | None = None) -> None:
+        path.mkdir(parents=True, exist_ok=True)
+        # The writer's own name for the file changes only once a second.
+        self._writer = EventsWriter(str(path.resolve() / "events"), f".{time.time_ns()}")
+        if after_step is not None:
+            self._write(after_step + 1, session_log=SessionLog(status=SessionLog.START))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._writer.close()
+
+    def scalars(self, section: str, values: Mapping[str, Any], step: int) -> None:
+        parts = [summary.scalar(f"{section}/{name}", float(values[name])) for name in values]
+        for part in parts[1:]:
+            parts[0].MergeFrom(part)
+        self._write(step, summary=parts[0])
+
+    def text(self, tag: str, text: str) -> None:
+        """Shows `text` as a code block, so that none of it is read as Markdown."""
+        self._write(0, summary=summary.text(tag, textwrap.indent(text, "    ")))
+
+    def image(self, tag: str, pixels: np.ndarray, step: int) -> None:
+        """Shows `pixels`, [height, width, colours] in uint8."""
+        self._write(step, summary=summary.image(tag, pixels, dataformats="HWC"))
+
+    def _write(self, step: int, **content: Any) -> None:
+        self._writer.write_event(Event(wall_time=time.time(), step=step, **content))
+        self._writer.flush()

@@ -1,0 +1,47 @@
+"""What identifies a run: its config, data and code."""
+
+import hashlib
+import json
+import platform
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxfd.types import Dataset
+
+_LIBRARIES = ("jaxfd", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scipy")
+
+
+def fingerprint(value: Any) -> str:
+    """Hashes anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def data_fingerprint(dataset: Dataset) -> str:
+    """Hashes the samples and all that is known about them, but not where their files are."""
+    recordings = [
+        vars(one) | {"signal": hashlib.sha256(np.ascontiguousarray(one.signal).data).hexdigest()}
+        for one in dataset.recordings
+    ]
+    return fingerprint([dataset.classes, recordings])
+
+
+def code_fingerprint() -> str:
+    """Hashes the package's source. Configs count through their values instead."""
+    root = Path(__file__).parents[1]
+    sources = {path.relative_to(root).as_posix(): path for path in root.rglob("*.py")}
+    return fingerprint(
+        {
+            name: path.read_text(encoding="utf-8")
+            for name, path in sources.items()
+            if not name.startswith("configs/")
+        }
+    )
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {
+        name: metadata.version(name) for name in _LIBRARIES
+    }

@@ -1,0 +1,1 @@
+"""Optimisers, the training step and the loop around it."""

@@ -1,0 +1,94 @@
+"""The values that pass between the folders of the package."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import jax
+
+PyTree = Any
+
+
+class FaultOrders(NamedTuple):
+    """A bearing's fault frequencies as multiples of the shaft speed."""
+
+    inner: float
+    outer: float
+    ball: float  # Twice the spin frequency: the flaw strikes both races on each turn.
+    cage: float
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """A labelled signal, or a stretch of one, that knows where it came from.
+
+    Attributes:
+        name: Identifies the acquisition. Signals captured together share it.
+        signal: Samples in float32, [time, channels].
+        rate: Sampling rate in Hz.
+        label: The class.
+        specimen: The physical part, if known.
+        condition: The operating condition, if known.
+        rpm: Shaft speed, if known.
+        orders: The bearing's fault orders, if known.
+        start: Position of the first sample within the acquisition.
+    """
+
+    name: str
+    signal: np.ndarray
+    rate: float
+    label: str
+    specimen: str | None = None
+    condition: str | None = None
+    rpm: float | None = None
+    orders: FaultOrders | None = None
+    start: int = 0
+
+    @property
+    def length(self) -> int:
+        return len(self.signal)
+
+    @property
+    def stop(self) -> int:
+        return self.start + self.length
+
+    def stretch(self, start: int, stop: int) -> Recording:
+        """Returns samples `start` to `stop` of this signal, without copying them."""
+        return replace(self, signal=self.signal[start:stop], start=self.start + start)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Recordings and their classes. `notes` are caveats that go with every result."""
+
+    classes: tuple[str, ...]
+    recordings: tuple[Recording, ...]
+    simulated: bool = False
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that a method may learn from. Test data has no place here, so it cannot leak."""
+
+    classes: tuple[str, ...]
+    train: tuple[Recording, ...]
+    validation: tuple[Recording, ...]
+
+
+class Batch(NamedTuple):
+    """Training windows."""
+
+    signal: jax.Array  # [batch, time, channels], in the recordings' own unit
+    label: jax.Array  # [batch], positions in the list of classes
+
+
+class Prediction(NamedTuple):
+    """What a method says about windows."""
+
+    logits: jax.Array  # [batch, classes]
+    features: jax.Array  # [batch, features]
