@@ -1,0 +1,1 @@
+"""The subcommands of `jaxfd`. Each imports slow libraries only once it runs."""

@@ -1,0 +1,59 @@
+"""`jaxfd train`, which is also what launch.py runs."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from jaxfd.errors import UserError
+
+
+def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    parser = commands.add_parser(
+        "train",
+        help="train and score a method",
+        description="Trains and scores a method. The same command resumes a stopped run.",
+        epilog="Set any key of the config with --config.KEY=VALUE, as in --config.data.name=cwru.",
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "--config",
+        required=True,
+        metavar="CONFIG[:VARIANT]",
+        help="a config file, or the name of a shipped one, such as isonet or isonet:paper",
+    )
+    parser.add_argument(
+        "--workdir", type=Path, help="the run's folder (default: runs/<config>-<hash>)"
+    )
+    parser.add_argument("--json", action="store_true", help="print the results as JSON")
+    parser.add_argument("--print-config", action="store_true", help="list the keys and stop")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from jaxfd.config import check_ranges, flatten, load_config, locate_config
+
+    config = load_config(arguments.config, arguments.overrides)
+    check_ranges(config)
+    if arguments.print_config:
+        print(*(f"{key}={value}" for key, value in flatten(config).items()), sep="\n")
+        return
+
+    from jax.errors import JaxRuntimeError
+
+    from jaxfd.experiments.run import run_experiment
+    from jaxfd.reports.summary import summary
+    from jaxfd.storage.compile_cache import enable_compile_cache
+
+    enable_compile_cache()
+    try:
+        name = locate_config(arguments.config)[0].stem
+        folder, results = run_experiment(config, arguments.workdir, name)
+    except JaxRuntimeError as error:
+        if "out of memory" not in str(error).lower():
+            raise
+        raise UserError(
+            "The device ran out of memory. Lower train.batch_size, data.window or model.width."
+        ) from error
+    print(file=sys.stderr)
+    print(json.dumps(results, indent=2) if arguments.json else summary(results, folder))
