@@ -29,14 +29,9 @@ def upload(recordings: Sequence[Recording], classes: Sequence[str], padding: int
     """Puts recordings on the device, with `padding` zeros after them so that slices fit."""
     lengths = np.array([recording.length for recording in recordings])
     zeros = np.zeros((padding, recordings[0].signal.shape[1]), np.float32)
-    return jax.device_put(
-        Signals(
-            samples=np.concatenate([*(recording.signal for recording in recordings), zeros]),
-            start=np.cumsum(lengths) - lengths,
-            length=lengths,
-            label=np.array([classes.index(recording.label) for recording in recordings]),
-        )
-    )
+    samples = np.concatenate([*(recording.signal for recording in recordings), zeros])
+    labels = np.array([classes.index(recording.label) for recording in recordings])
+    return Signals(*jax.device_put((samples, np.cumsum(lengths) - lengths, lengths, labels)))
 
 
 def draw_batch(

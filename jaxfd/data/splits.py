@@ -78,7 +78,7 @@ def _plan(dataset: Dataset, by: str, grid: Grid) -> tuple[int, Callable[[int], S
     groups, by_recording = _group(dataset, by)
     # Conditions are held out for all classes at once; other groups class by class.
     strata = [_unique(groups.values())] if by == "condition" else _groups_by_class(groups)
-    count = min(_FOLDS, max(map(len, strata)))
+    count = min(_FOLDS, max(len(stratum) for stratum in strata if stratum[0][0] == by))
 
     def split(fold: int) -> Split:
         tested = _hold_out(strata, fold, count)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxfd.layers.activations import Activation
+from jaxfd.layers.pooling import maximum, pools
 
 _MOMENTUM = 0.9  # Weight of the old statistics. Flax's 0.99 lags on short runs.
 _EPSILON = 1e-5
@@ -27,7 +28,8 @@ class NormActPool(nn.Module):
         """Applies the layer.
 
         Args:
-            x: Inputs, [batch, time, channels].
+            x: A convolution's outputs, [batch, time, channels]. The gradient finds winners by
+                equality, which is safe after a bias but not after a multiply-add: see `maximum`.
             train: Whether to use and update batch statistics.
 
         Returns:
@@ -38,7 +40,7 @@ class NormActPool(nn.Module):
         shift = self.param("bias", nn.initializers.zeros, mean.shape) - mean * gain
         activation = Activation(self.activation, train, name="activation")
         if activation.random:
-            return _pools(activation(x * gain + shift), self.pool).max(2)
+            return maximum(pools(activation(x * gain + shift), self.pool), axis=2)
 
         members = _members(jax.lax.stop_gradient(x), self.pool)
         high, low = reduce(jnp.maximum, members), reduce(jnp.minimum, members)
@@ -60,15 +62,9 @@ class NormActPool(nn.Module):
         return mean, variance
 
 
-def _pools(x: jax.Array, pool: int) -> jax.Array:
-    """[batch, time, channels] -> [batch, time // pool, pool, channels]"""
-    batch, time, channels = x.shape
-    return x[:, : time - time % pool].reshape(batch, time // pool, pool, channels)
-
-
 def _members(x: jax.Array, pool: int) -> list[jax.Array]:
     """Returns each pool's first members, its second, and so on. XLA fuses these; a reduce, not."""
-    return [_pools(x, pool)[:, :, index] for index in range(pool)]
+    return [pools(x, pool)[:, :, index] for index in range(pool)]
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
@@ -81,10 +77,10 @@ def _taken_from_backward(
     pool: int, saved: tuple[jax.Array, jax.Array], gradient: jax.Array
 ) -> tuple[jax.Array, None]:
     x, winner = saved
-    # Equal members share the gradient, as in jnp.max. The barrier keeps this at the pooled size.
+    # Equal members share the gradient, as in jnp.max.
     ties = sum((member == winner).astype(x.dtype) for member in _members(x, pool))
-    share = jax.lax.optimization_barrier(gradient / ties)
-    spread = jnp.where(_pools(x, pool) == winner[:, :, None], share[:, :, None], 0)
+    share = gradient / ties
+    spread = jnp.where(pools(x, pool) == winner[:, :, None], share[:, :, None], 0)
     spread = spread.reshape(len(x), -1, x.shape[-1])
     return jnp.pad(spread, ((0, 0), (0, x.shape[1] % pool), (0, 0))), None
 

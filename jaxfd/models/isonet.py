@@ -5,6 +5,7 @@ import jax
 
 from jaxfd.layers.isoconv import Conv, ISOConv, fan_in_uniform
 from jaxfd.layers.norm_act_pool import NormActPool
+from jaxfd.layers.pooling import maximum
 from jaxfd.types import Prediction
 
 _POOL = 3
@@ -30,7 +31,7 @@ class ISONet(nn.Module):
         for block in range(self.depth):
             x = conv(self.width * 2**block, self.kernel_size, name=f"conv{block}")(x)
             x = NormActPool(self.activation, _POOL, name=f"norm{block}")(x, train=train)
-        features = x.max(axis=1)
+        features = maximum(x, axis=1)
         initialiser = fan_in_uniform(features.shape[-1])
         head = nn.Dense(self.classes, use_bias=False, kernel_init=initialiser, name="head")
         return Prediction(head(features), features)

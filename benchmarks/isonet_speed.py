@@ -1,0 +1,123 @@
+"""Times full-size ISONet against its PyTorch twin, side by side. Run it on an idle machine.
+
+python benchmarks/isonet_speed.py step       # steady state
+python benchmarks/isonet_speed.py command    # whole commands, with start-up and compilation
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
+
+import jax
+import torch
+import torch_isonet
+from ml_collections import ConfigDict
+
+from jaxfd.config import load_config
+from jaxfd.data.datasets import load_dataset
+from jaxfd.data.splits import make_splits
+from jaxfd.data.windows import Grid
+from jaxfd.methods.network import objective, training_data
+from jaxfd.models.registry import build_model
+from jaxfd.training.optimizers import make_optimizer
+from jaxfd.training.step import initial_state, make_advance
+from jaxfd.types import Task
+
+HERE = Path(__file__).parent
+
+
+def jaxfd_steps(config: ConfigDict, task: Task) -> Callable[[], None]:
+    """The engine's own loop, which also cuts and augments the windows."""
+    model, _ = build_model(config.model, len(task.classes), config.data.window)
+    optimizer = make_optimizer(config.optimizer, config.train.steps)
+    advance = make_advance(partial(objective, model, config), optimizer)
+    key, data = jax.random.key(0), training_data(task, config)
+    variables = model.init(key, jax.numpy.zeros((1, config.data.window, 1)), train=False)
+    state = initial_state(variables, optimizer)
+
+    def run() -> None:
+        nonlocal state
+        state, _ = jax.block_until_ready(advance(state, data, key, config.train.log_every))
+
+    return run
+
+
+def torch_steps(config: ConfigDict, task: Task, compiled: bool) -> Callable[[], None]:
+    model = config.model
+    network = torch_isonet.ISONet(1, len(task.classes), model.depth, model.width, model.kernel_size)
+    data = torch_isonet.tensors(task.train, task.classes, Grid.from_config(config.data))
+    step, optimizer = torch_isonet.make_step(
+        network.to(torch_isonet.DEVICE), *data, config.train.batch_size, compiled
+    )
+
+    def run() -> None:
+        for _ in range(config.train.log_every):
+            step()
+        optimizer.steps.item()  # Waits for a GPU.
+
+    return run
+
+
+def time_steps(config: ConfigDict, rounds: int) -> dict[str, float]:
+    """Returns each side's median milliseconds a step, over rounds in which the sides alternate."""
+    (split,) = make_splits(load_dataset(config.data), "auto", Grid.from_config(config.data))
+    sides = {
+        "jaxfd": jaxfd_steps(config, split.task),
+        "PyTorch, eager": torch_steps(config, split.task, compiled=False),
+        "PyTorch, compiled": torch_steps(config, split.task, compiled=True),
+    }
+    timings = [{name: seconds(run) for name, run in sides.items()} for _ in range(1 + rounds)]
+    return {
+        name: 1e3 * statistics.median(one[name] for one in timings[1:]) / config.train.log_every
+        for name in sides
+    }
+
+
+def time_commands(steps: int) -> dict[str, float]:
+    """Returns each side's seconds from start to test score, with empty compilation caches."""
+    twin = [sys.executable, HERE / "torch_isonet.py"]
+    launch = [sys.executable, HERE.parent / "launch.py", "--config=isonet"]
+    commands = {
+        "jaxfd": [*launch, f"--config.train.steps={steps}"],
+        "PyTorch, eager": [*twin, "eager", str(steps)],
+        "PyTorch, compiled": [*twin, "compiled", str(steps)],
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        caches = {"JAX_COMPILATION_CACHE_DIR": folder, "TORCHINDUCTOR_CACHE_DIR": folder}
+        run = partial(subprocess.run, check=True, cwd=folder, env=os.environ | caches)
+        return {name: seconds(partial(run, command)) for name, command in commands.items()}
+
+
+def seconds(run: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    run()
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=("step", "command"))
+    parser.add_argument("overrides", nargs="*", help="for step: config values, as KEY=VALUE")
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    config = load_config("isonet", dict(text.split("=") for text in arguments.overrides))
+    if arguments.what == "step":
+        timings, unit = time_steps(config, arguments.rounds), "ms a step"
+    else:
+        timings, unit = time_commands(config.train.steps), "s"
+    print(f"JAX {jax.__version__}, PyTorch {torch.__version__}, {jax.devices()[0].device_kind}")
+    for name, value in timings.items():
+        print(f"{name:18} {value:8.1f} {unit}  {value / timings['jaxfd']:5.2f}x")
+
+
+if __name__ == "__main__":
+    main()
