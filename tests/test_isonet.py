@@ -49,7 +49,7 @@ def test_shortest_window_is_the_least_that_works(depth, size):
         return jax.eval_shape(lambda: model.init_with_output(KEY, x, train=False)[0].logits)
 
     assert logits(model.shortest_window).shape == (1, 2)
-    with pytest.raises(ValueError, match="zero-size"):
+    with pytest.raises(ValueError, match="empty"):
         logits(model.shortest_window - 1)
 
 
