@@ -24,6 +24,7 @@ def default_config() -> ConfigDict:
                 "name": "simulated",
                 "dir": "",  # For a public set, $JAXFD_DATA/<name> if empty.
                 "channels": "",  # Comma-separated; the set's usual sensor if empty.
+                "rate": 0.0,  # Hz, for files that state none.
                 "window": 2048,  # Samples.
                 "overlap": 0.5,  # Fraction that neighbouring evaluation windows share.
                 "feed": "device",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -62,8 +63,21 @@ class Recording:
 
 
 @dataclass(frozen=True)
+class Source:
+    """A data set that is yet to be read. `notes` are caveats that go with every result.
+
+    `recordings` reads as it goes and keeps nothing, so a set need not fit in memory.
+    """
+
+    classes: tuple[str, ...]
+    recordings: Iterable[Recording]
+    simulated: bool = False
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Dataset:
-    """Recordings and their classes. `notes` are caveats that go with every result."""
+    """A `Source` that has been read, checked and brought to one rate."""
 
     classes: tuple[str, ...]
     recordings: tuple[Recording, ...]
