@@ -1,20 +1,14 @@
 """Loads a data set by name, checked and at one sampling rate."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from jaxfd.data import cwru, simulator
+from jaxfd.data.public.registry import PUBLIC_SETS
 from jaxfd.errors import UserError, check_choice
 from jaxfd.types import Dataset, Recording
-
-LOADERS: dict[str, Callable[[ConfigDict], Dataset]] = {
-    "simulated": simulator.load,
-    "cwru": cwru.load,
-}
 
 
 def load_dataset(config: ConfigDict) -> Dataset:
@@ -23,10 +17,11 @@ def load_dataset(config: ConfigDict) -> Dataset:
     Every recording is brought down to the lowest rate in the set, because a rate or a bandwidth
     that differs by class gives the label away.
     """
-    check_choice("data.name", config.name, LOADERS)
+    check_choice("data.name", config.name, PUBLIC_SETS)
     if config.name == "simulated" and config.dir:
         raise UserError("data.dir is set, but the simulator reads no files; set data.name too.")
-    dataset = LOADERS[config.name](config)
+    source = PUBLIC_SETS[config.name].open(config)
+    dataset = Dataset(source.classes, tuple(source.recordings), source.simulated, source.notes)
     rate = min(recording.rate for recording in dataset.recordings)
 
     flaws = [

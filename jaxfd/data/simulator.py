@@ -5,14 +5,17 @@ the model of McFadden and Smith (1984). Every specimen has its own resonances, s
 noise and sensor gain, drawn alike for all classes, so that only the impacts tell a class.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from ml_collections import ConfigDict
 
+from jaxfd.data.public.lazy import Lazy
 from jaxfd.dsp.orders import BEARING_6205
 from jaxfd.errors import UserError
-from jaxfd.types import Dataset, FaultOrders, Recording
+from jaxfd.types import FaultOrders, Recording, Source
 
 CLASSES = ("normal", "inner", "outer", "ball")
 RATE = 12_000.0
@@ -39,7 +42,7 @@ class Specimen:
     gain: float
 
 
-def load(config: ConfigDict) -> Dataset:
+def load(config: ConfigDict) -> Source:
     """Simulates each specimen at every speed and load. `config` is the `data` section."""
     specimens, seconds = config.simulated.specimens, config.simulated.seconds
     if config.channels:
@@ -49,26 +52,25 @@ def load(config: ConfigDict) -> Dataset:
         raise UserError(
             f"data.simulated asks for {total:,.0f} s of signal; the limit is {MAX_SECONDS:,} s."
         )
-    recordings = []
-    for class_index, fault in enumerate(CLASSES):
-        for number in range(specimens):
-            rng = np.random.default_rng([config.simulated.seed, class_index, number])
-            specimen = draw_specimen(rng, fault)
-            recordings += [
-                Recording(
-                    name=f"{fault}{number}-{rpm}rpm-{load:.0%}",
-                    signal=simulate(rng, specimen, rpm=rpm, load=load, seconds=seconds),
-                    rate=RATE,
-                    label=fault,
-                    specimen=f"{fault}{number}",
-                    condition=f"{rpm}rpm-{load:.0%}",
-                    rpm=rpm,
-                    orders=specimen.orders,
-                )
-                for rpm in SPEEDS
-                for load in LOADS
-            ]
-    return Dataset(CLASSES, tuple(recordings), simulated=True)
+    seed = config.simulated.seed
+    return Source(CLASSES, Lazy(lambda: _recordings(seed, specimens, seconds)), simulated=True)
+
+
+def _recordings(seed: int, specimens: int, seconds: float) -> Iterator[Recording]:
+    for (class_index, fault), number in product(enumerate(CLASSES), range(specimens)):
+        rng = np.random.default_rng([seed, class_index, number])
+        specimen = draw_specimen(rng, fault)
+        for rpm, load in product(SPEEDS, LOADS):
+            yield Recording(
+                name=f"{fault}{number}-{rpm}rpm-{load:.0%}",
+                signal=simulate(rng, specimen, rpm=rpm, load=load, seconds=seconds),
+                rate=RATE,
+                label=fault,
+                specimen=f"{fault}{number}",
+                condition=f"{rpm}rpm-{load:.0%}",
+                rpm=rpm,
+                orders=specimen.orders,
+            )
 
 
 def draw_specimen(

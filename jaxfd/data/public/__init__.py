@@ -1,0 +1,1 @@
+"""The public data sets: one file describes each, and the registry lists them."""

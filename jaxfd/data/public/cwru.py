@@ -8,10 +8,12 @@ import numpy as np
 import scipy.io
 from ml_collections import ConfigDict
 
-from jaxfd.data.locations import public_folder
+from jaxfd.data.public.description import PublicSet
+from jaxfd.data.public.lazy import Lazy
+from jaxfd.data.public.locations import public_folder
 from jaxfd.dsp.orders import BEARING_6203, BEARING_6205
 from jaxfd.errors import UserError, check_choice
-from jaxfd.types import Dataset, Recording
+from jaxfd.types import Recording, Source
 
 _NOMINAL_RPM = (1797, 1772, 1750, 1730)
 _SENSOR_AT = {"drive": "DE", "fan": "FE"}
@@ -61,7 +63,7 @@ class _Entry(NamedTuple):
         return f"{self.number}.mat"
 
 
-def load(config: ConfigDict) -> Dataset:
+def load(config: ConfigDict) -> Source:
     """Reads the task that `config`, the `data` section, describes. Rates are left as recorded."""
     entries = list(_entries(config))
     folder = public_folder(config)
@@ -72,8 +74,8 @@ def load(config: ConfigDict) -> Dataset:
     missing = ", ".join(dict.fromkeys(entry.file for entry in entries if entry not in present))
     if empty := [label for label in classes if all(entry.label != label for entry in present)]:
         raise UserError(f"{folder} has no file of class {', '.join(empty)}. Missing: {missing}.")
-    recordings = tuple(_read(paths[entry.file], entry) for entry in present)
-    return Dataset(classes, recordings, notes=(f"Missing files: {missing}.",) if missing else ())
+    recordings = Lazy(lambda: (_read(paths[entry.file], entry) for entry in present))
+    return Source(classes, recordings, notes=(f"Missing files: {missing}.",) if missing else ())
 
 
 def _entries(config: ConfigDict) -> Iterator[_Entry]:
@@ -125,3 +127,12 @@ def _read(path: Path, entry: _Entry) -> Recording:
         rpm=stored if abs(stored - nominal) < 15 else nominal,
         orders=_ORDERS_AT[entry.end],
     )
+
+
+SET = PublicSet(
+    title="Case Western Reserve University bearings",
+    terms="No licence is stated.",
+    citation="Case Western Reserve University Bearing Data Center.",
+    homepage="https://engineering.case.edu/bearingdatacenter",
+    open=load,
+)
