@@ -117,7 +117,7 @@ def load_config(spec: str, overrides: Mapping[str, str] | None = None) -> Config
     for key, text in (overrides or {}).items():
         if key not in current:
             raise UserError(f"There is no config key {key!r}. {_suggest(key, list(current))}")
-        config[key] = _parse(key, text, type(current[key]))
+        config.update_from_flattened_dict({key: _parse(key, text, type(current[key]))})
     return config
 
 
@@ -143,7 +143,7 @@ def check_ranges(config: ConfigDict) -> None:
 
 def flatten(config: ConfigDict) -> dict[str, Any]:
     """Returns the config's values by dotted key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         if isinstance(value, ConfigDict):
             flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}
