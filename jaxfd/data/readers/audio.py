@@ -1,0 +1,30 @@
+"""WAV and FLAC, through soundfile. Full scale is 1."""
+
+import re
+from pathlib import Path
+
+import soundfile
+
+from jaxfd.data.readers.channel import Channel, Unreadable
+from jaxfd.data.readers.limits import check_samples
+
+_STREAMED = (0x7FFFF000, 0x7FFFFFFF, 0xFFFFFFFF)  # Sizes written to a pipe, meaning "unknown".
+
+
+def read_channels(path: Path) -> list[Channel]:
+    with path.open("rb") as raw, soundfile.SoundFile(raw.fileno(), closefd=False) as file:
+        check_samples(file.frames * file.channels)
+        samples = file.read(
+            file.frames,
+            dtype="float64" if file.subtype in ("PCM_32", "DOUBLE") else "float32",
+            always_2d=True,
+        )
+        if len(samples) < file.frames or _is_cut_off(file.extra_info):
+            raise Unreadable("is cut off: it holds fewer samples than its header says")
+        return [Channel(None, column, float(file.samplerate)) for column in samples.T]
+
+
+def _is_cut_off(log: str) -> bool:
+    """libsndfile shortens a WAV's sizes to what is there, and says so only in its log."""
+    sizes = re.findall(r"^\s*(?:data|Riff size) : (\d+) \(should be (\d+)\)", log, re.MULTILINE)
+    return any(int(said) > int(held) and int(said) not in _STREAMED for said, held in sizes)
