@@ -5,10 +5,10 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 
-from jaxfd.commands import train
+from jaxfd.commands import inspect, train
 from jaxfd.errors import UserError
 
-_COMMANDS = (train,)
+_COMMANDS = (train, inspect)
 _OVERRIDE = "--config."
 
 

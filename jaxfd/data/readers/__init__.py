@@ -1,9 +1,9 @@
 """Reads signals and their sampling rates from the files that instruments and programs write."""
 
-from jaxfd.data.readers.channel import Channel, ChannelNeeded, Measurement, RateNeeded
+from jaxfd.data.readers.channel import Channel, ChannelNeeded, Measurement, RateNeeded, printable
 from jaxfd.data.readers.formats import SUFFIXES, TABLE_SUFFIXES, read_cells, read_channels
 from jaxfd.data.readers.limits import MAX_BYTES, MAX_CELLS, MAX_CHANNELS, MAX_SAMPLES
-from jaxfd.data.readers.selection import choose, read
+from jaxfd.data.readers.selection import choose, find_channel, read
 
 __all__ = [
     "MAX_BYTES",
@@ -17,6 +17,8 @@ __all__ = [
     "Measurement",
     "RateNeeded",
     "choose",
+    "find_channel",
+    "printable",
     "read",
     "read_cells",
     "read_channels",

@@ -50,7 +50,7 @@ def choose(
     if not channels and len(found) > 1:
         raise ChannelNeeded(f"{file} has {len(found)} channels: {_listing(found)}.")
     wanted = [channels] if isinstance(channels, str) and channels else channels or [0]
-    numbers = [_number(found, choice, file) for choice in wanted]
+    numbers = [find_channel(found, choice, path) for choice in wanted]
     chosen = [found[number] for number in numbers]
     names = tuple(found[number].name or str(number) for number in numbers)
 
@@ -71,8 +71,8 @@ def choose(
     return Measurement(_stack(chosen, file), rates[0], names, stated)
 
 
-def _number(found: Sequence[Channel], choice: str | int, file: str) -> int:
-    """Finds a channel by its name, then by its number, then by a part of its name."""
+def find_channel(found: Sequence[Channel], choice: str | int, path: str | PathLike[str]) -> int:
+    """Returns the position of a channel, sought by name, by number, then by part of a name."""
     text = str(choice).strip()
     folded = text.casefold()
 
@@ -91,6 +91,7 @@ def _number(found: Sequence[Channel], choice: str | int, file: str) -> int:
         )
     if len(matches) != 1:
         problem = "more than one channel" if matches else "no channel"
+        file = printable(str(path))
         raise ChannelNeeded(f"{file} has {problem} {text!r}. Its channels: {_listing(found)}.")
     return matches[0]
 

@@ -1,0 +1,46 @@
+"""NPY and NPZ. Pickled objects are never loaded."""
+
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from jaxfd.data.readers.channel import Channel, Unreadable
+from jaxfd.data.readers.limits import check_archive
+from jaxfd.data.readers.variables import Variable, to_channels
+
+_PICKLED = "holds pickled objects, which are unsafe to load; save plain arrays of numbers"
+
+
+def read_channels(path: Path) -> list[Channel]:
+    if path.suffix.lower() == ".npz":
+        return to_channels(_members(path))
+    with path.open("rb") as file:
+        if (values := _array(file)) is None:
+            raise Unreadable(_PICKLED)
+    return to_channels([Variable("", values)])
+
+
+def _members(path: Path) -> Iterator[Variable]:
+    with zipfile.ZipFile(path) as archive:
+        check_archive(archive)
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        for member in members:
+            with archive.open(member) as file:
+                values = _array(file)
+            if values is not None:
+                yield Variable(member.filename.removesuffix(".npy"), values)
+            elif member.file_size == max(other.file_size for other in members):
+                raise Unreadable(_PICKLED)
+
+
+def _array(file: IO[bytes]) -> np.ndarray | None:
+    """Returns the array, or None if it is of pickled objects."""
+    try:
+        return np.lib.format.read_array(file, allow_pickle=False)
+    except ValueError as error:
+        if "allow_pickle=False" in str(error):
+            return None
+        raise
