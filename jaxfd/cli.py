@@ -5,10 +5,10 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 
-from jaxfd.commands import inspect, train
+from jaxfd.commands import data, inspect, train
 from jaxfd.errors import UserError
 
-_COMMANDS = (train, inspect)
+_COMMANDS = (train, inspect, data)
 _OVERRIDE = "--config."
 
 

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import scipy.io
 from ml_collections import ConfigDict
 
-from jaxfd.data.public.description import PublicSet
+from jaxfd.data.public import checksums
+from jaxfd.data.public.description import PublicSet, RemoteFile
 from jaxfd.data.public.lazy import Lazy
-from jaxfd.data.public.locations import public_folder
+from jaxfd.data.public.locations import note_missing, public_folder
+from jaxfd.data.public.matlab import load_variables
+from jaxfd.data.public.sensors import split_channels
 from jaxfd.dsp.orders import BEARING_6203, BEARING_6205
 from jaxfd.errors import UserError, check_choice
 from jaxfd.types import Recording, Source
@@ -64,24 +66,21 @@ class _Entry(NamedTuple):
 
 
 def load(config: ConfigDict) -> Source:
-    """Reads the task that `config`, the `data` section, describes. Rates are left as recorded."""
+    """Opens the task that `config`, the `data` section, describes. Rates are left as recorded."""
     entries = list(_entries(config))
     folder = public_folder(config)
     paths = {path.name.lower(): path for path in folder.iterdir()}
 
-    classes = tuple(dict.fromkeys(entry.label for entry in entries))
+    notes = note_missing(folder, {entry.file: entry.label for entry in entries}, paths)
     present = [entry for entry in entries if entry.file in paths]
-    missing = ", ".join(dict.fromkeys(entry.file for entry in entries if entry not in present))
-    if empty := [label for label in classes if all(entry.label != label for entry in present)]:
-        raise UserError(f"{folder} has no file of class {', '.join(empty)}. Missing: {missing}.")
     recordings = Lazy(lambda: (_read(paths[entry.file], entry) for entry in present))
-    return Source(classes, recordings, notes=(f"Missing files: {missing}.",) if missing else ())
+    return Source(tuple(dict.fromkeys(entry.label for entry in entries)), recordings, notes=notes)
 
 
 def _entries(config: ConfigDict) -> Iterator[_Entry]:
     check_choice("data.cwru.classes", config.cwru.classes, (10, 4))
     check_choice("data.cwru.end", config.cwru.end, (*_FAULTY, "both"))
-    chosen = tuple(name.strip().upper() for name in config.channels.split(",") if name.strip())
+    chosen = tuple(split_channels(config.channels.upper()))
     for sensor in chosen:
         check_choice("data.channels", sensor, _SENSOR_AT.values())
 
@@ -100,18 +99,15 @@ def _entries(config: ConfigDict) -> Iterator[_Entry]:
 
 
 def _read(path: Path, entry: _Entry) -> Recording:
-    try:
-        variables = scipy.io.loadmat(path)
-    except Exception as error:  # SciPy raises many kinds of error on a damaged file.
-        raise UserError(f"{path} is not a whole MAT file ({error}); fetch it again.") from error
+    variables = load_variables(path)
 
     # A file can hold another's variables beside its own, so go by the number.
     prefix = f"X{entry.number:03}"
     names = [f"{prefix}_{sensor}_time" for sensor in entry.sensors]
     if absent := [name for name in names if name not in variables]:
-        found = ", ".join(name for name in variables if not name.startswith("__"))
+        found = ", ".join(variables)
         raise UserError(f"{path} should hold {', '.join(absent)}, but holds {found}.")
-    channels = [variables[name].ravel() for name in names]
+    channels = [np.ravel(variables[name]) for name in names]
     length = min(map(len, channels))
 
     # Some files store no speed, and 279.mat stores another load's.
@@ -129,10 +125,28 @@ def _read(path: Path, entry: _Entry) -> Recording:
     )
 
 
+def _remote(number: int) -> RemoteFile:
+    name = f"{number}.mat"
+    url = f"https://engineering.case.edu/sites/default/files/{name}"
+    return RemoteFile(name, url, *checksums.CWRU.get(name, (None, None)))
+
+
+_NUMBERS = [number for end in _FAULTY.values() for fault in end.values() for number in fault]
+
 SET = PublicSet(
-    title="Case Western Reserve University bearings",
+    title="Case Western Reserve University: motor bearings with spark-eroded faults",
     terms="No licence is stated.",
-    citation="Case Western Reserve University Bearing Data Center.",
+    citation=(
+        "Case Western Reserve University Bearing Data Center. Smith and Randall (2015), Rolling "
+        "element bearing diagnostics using the Case Western Reserve University data: a benchmark "
+        "study, Mechanical Systems and Signal Processing 64-65, 100-131."
+    ),
     homepage="https://engineering.case.edu/bearingdatacenter",
     open=load,
+    files=tuple(map(_remote, sorted((*_HEALTHY, *_NUMBERS)))),
+    variants={
+        f"{end}_{classes}": {"cwru.end": end, "cwru.classes": classes}
+        for end in (*_FAULTY, "both")
+        for classes in (10, 4)
+    },
 )

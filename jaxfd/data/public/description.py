@@ -29,7 +29,7 @@ class PublicSet:
         homepage: Where it is published; empty if nowhere.
         open: Finds the files, given the config's `data` section. It reads no signal yet.
         files: The official downloads.
-        instructions: How to get the set where there are none.
+        instructions: How to get the files where there are none. Empty if it needs no files.
         variants: The TFDS builder's configs, as settings of the `data` section by dotted key.
             The first is the default.
     """
@@ -42,3 +42,15 @@ class PublicSet:
     files: tuple[RemoteFile, ...] = ()
     instructions: str = ""
     variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    @property
+    def needs_files(self) -> bool:
+        return bool(self.files or self.instructions)
+
+    def how_to_get(self, name: str) -> str:
+        """Tells a user how to get the files of this set, which is registered as `name`."""
+        if self.files:
+            return f"Run: jaxfd data download {name}"
+        if self.instructions:
+            return f"{self.instructions} Put them in $JAXFD_DATA/{name}, or wherever data.dir says."
+        return "It needs no files."

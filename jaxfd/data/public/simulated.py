@@ -13,5 +13,4 @@ SET = PublicSet(
     ),
     homepage="",
     open=simulator.load,
-    instructions="It needs no files.",
 )
