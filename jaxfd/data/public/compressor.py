@@ -32,8 +32,7 @@ def load(config: ConfigDict) -> Source:
 
 
 def _read(name: str, path: Path, channels: list[int]) -> Recording:
-    sound = read(path, channels=[str(channel) for channel in channels])
-    assert sound.rate  # A WAV file states it.
+    sound = read(path, channels=channels)
     return Recording(name, sound.signal, sound.rate, _LABELS[name], specimen="compressor")
 
 
@@ -49,7 +48,7 @@ SET = PublicSet(
     open=load,
     instructions=(
         "Get the readings from https://www.iitk.ac.in/idea/datasets/ or from a copy, and lay "
-        f"them out as WAV files, <class>/preprocess_Reading<N>.wav, with the classes "
+        "them out as WAV files, <class>/preprocess_Reading<N>.wav, with the classes "
         f"{', '.join(_CLASSES)}."
     ),
 )

@@ -11,10 +11,13 @@ def split_channels(text: str) -> list[str]:
 
 
 def choose_sensors(text: str, names: Sequence[str], usual: int = 0) -> list[int]:
-    """Returns the positions in `names` that `text` lists by name or number, or else `usual`."""
+    """Returns the positions in `names` that `text` lists by name or number, or else `usual`.
+
+    `names` are in lower case.
+    """
     positions = {name: index for index, name in enumerate(names)}
     positions |= {str(index): index for index in range(len(names))}
-    chosen = split_channels(text)
+    chosen = split_channels(text.lower())
     for channel in chosen:
         check_choice("data.channels", channel, positions)
     return [positions[channel] for channel in chosen] or [usual]
