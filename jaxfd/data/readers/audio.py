@@ -26,5 +26,7 @@ def read_channels(path: Path) -> list[Channel]:
 
 def _is_cut_off(log: str) -> bool:
     """libsndfile shortens a WAV's sizes to what is there, and says so only in its log."""
-    sizes = re.findall(r"^\s*(?:data|Riff size) : (\d+) \(should be (\d+)\)", log, re.MULTILINE)
+    sizes = re.findall(
+        r"^\s*(?:data|riff|Riff size) : (\d+) \(should be (\d+)\)", log, re.MULTILINE
+    )
     return any(int(said) > int(held) and int(said) not in _STREAMED for said, held in sizes)

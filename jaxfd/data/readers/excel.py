@@ -1,5 +1,6 @@
 """Excel workbooks, through calamine. Each sheet with numbers is a table."""
 
+import datetime
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ import pandas as pd
 from python_calamine import CalamineWorkbook, SheetTypeEnum
 
 from jaxfd.data.readers.channel import Channel
-from jaxfd.data.readers.layout import HEAD_ROWS, Layout, Rows, find_layout, last_rows, unread
+from jaxfd.data.readers.layout import HEAD_ROWS, Layout, Rows, find_layout, unread
 from jaxfd.data.readers.limits import MAX_CELLS, check_archive, check_count
 from jaxfd.data.readers.table import table_variables
 from jaxfd.data.readers.variables import Variable, to_channels
@@ -20,10 +21,10 @@ _Cells = Sequence[Sequence[object]]
 def read_channels(path: Path) -> list[Channel]:
     tables = []
     for name, first_row, cells in _sheets(path):
-        head = _as_text(cells[:HEAD_ROWS])
         # Only numbers that were typed as text can have a decimal comma.
-        sample = last_rows(head)
-        decimal = "," if unread(sample, ",") < unread(sample, ".") else "."
+        typed = [[cell.strip() for cell in row if type(cell) is str] for row in cells[:HEAD_ROWS]]
+        decimal = "," if unread(typed, ",") < unread(typed, ".") else "."
+        head = _as_text(cells[:HEAD_ROWS], decimal)
         if layout := find_layout(head, decimal):
             tables.append((name, first_row, cells, head, layout, decimal))
     return to_channels(
@@ -41,10 +42,10 @@ def _sheets(path: Path) -> Iterator[tuple[str, int, _Cells]]:
     with zipfile.ZipFile(path) as archive:
         check_archive(archive)
         check_count(sum(_areas(archive)), MAX_CELLS, "cells")
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as workbook:
+    with CalamineWorkbook.from_path(path) as workbook:
         for about in workbook.sheets_metadata:
             if about.typ == SheetTypeEnum.WorkSheet:
-                sheet = workbook.get_sheet_by_name(about.name)
+                sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
                 yield about.name, (sheet.start or (0, 0))[0] + 1, sheet.to_python()
 
 
@@ -58,11 +59,14 @@ def _areas(archive: zipfile.ZipFile) -> Iterator[int]:
             yield columns * int(extent[2])
 
 
-def _as_text(cells: _Cells) -> list[list[str]]:
-    return [
-        [str(cell).removesuffix(".0") if type(cell) is float else str(cell).strip() for cell in row]
-        for row in cells
-    ]
+def _as_text(cells: _Cells, decimal: str = ".") -> list[list[str]]:
+    def text(cell: object) -> str:
+        if type(cell) is float:
+            return str(cell).removesuffix(".0").replace(".", decimal)
+        # A timestamp at midnight arrives as a date.
+        return f"{cell} 00:00:00" if type(cell) is datetime.date else str(cell).strip()
+
+    return [list(map(text, row)) for row in cells]
 
 
 def _variables(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import h5py
 import numpy as np
@@ -11,7 +12,7 @@ from jaxfd.data.readers.limits import check_bytes, check_samples
 from jaxfd.data.readers.rates import names_rate
 from jaxfd.data.readers.variables import Variable, to_channels
 
-_Node = h5py.Group | h5py.Dataset
+_Node: TypeAlias = h5py.Group | h5py.Dataset
 
 
 def read_channels(path: Path) -> list[Channel]:
@@ -49,7 +50,7 @@ def _walk(node: _Node, at: tuple[str, ...], seen: set) -> Iterator[tuple[tuple[s
             internal = name in ("#refs#", "#subsystem#")
             if not internal and isinstance(node.get(name, getlink=True), h5py.HardLink):
                 yield from _walk(node[name], (*at, name), seen)
-    elif isinstance(node, h5py.Dataset) and node.dtype == h5py.ref_dtype and _is_cell(node):
+    elif isinstance(node, h5py.Dataset) and _is_cell(node):
         check_bytes(node.nbytes)
         for number, reference in enumerate(node[()].flat):
             yield from _walk(node.file[reference], (*at, str(number)), seen)

@@ -11,13 +11,13 @@ from typing import Literal, NamedTuple
 
 from jaxfd.data.readers.channel import Unreadable
 from jaxfd.data.readers.limits import MAX_CHANNELS
-from jaxfd.data.readers.names import is_unit
+from jaxfd.data.readers.names import fold, is_unit, says_time
 from jaxfd.data.readers.rates import rate_in_line
 
 HEAD_ROWS = 1000  # The table must start in the first half of these.
-MISSING = r"[-+]?nan|n/?a|#n/a|null|none"
+MISSING = r"[-+]?nan|n/?a|null|none|#n/a|#div/0!|#(?:value|num|ref)!"
 CLOCK = r"(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)"
-_DATE = r"\d{1,4}[-/.](?:\d\d?|[a-z]{3})[-/.]\d{1,4}"
+_DATE = r"(?:\d{1,4}|[a-z]{3,9})[-/. ](?:\d\d?|[a-z]{3,9}),?[-/. ]\d{1,4},?"
 _STAMP = re.compile(rf"(?:{_DATE}[ t_]|\d+ days? )?{CLOCK} ?(?:[ap]m|z|utc|[-+][\d:]+)?", re.I)
 _NUMBER = {
     mark: re.compile(
@@ -26,6 +26,7 @@ _NUMBER = {
     )
     for mark in ".,"
 }
+_NEAR_NUMBER = re.compile(r"[-+]?\d[\d.,'\s]*(.{0,6})")  # With thousands set off, or a unit.
 
 Kind = Literal["number", "stamp", "text", "empty"]
 Rows = Sequence[Sequence[str]]
@@ -43,7 +44,7 @@ class Layout(NamedTuple):
 def kind_of(cell: str, decimal: str) -> Kind:
     if not cell:
         return "empty"
-    if _NUMBER[decimal].fullmatch(cell):
+    if _NUMBER[decimal].fullmatch(cell if cell.isascii() else fold(cell)):
         return "number"
     return "stamp" if _STAMP.fullmatch(cell) else "text"
 
@@ -87,10 +88,12 @@ def find_layout(rows: Rows, decimal: str, *, spaced: bool = False) -> Layout | N
     above = [row for row in rows[:start] if any(row) and not any(rate_in_line("\t".join(row)))]
     if spaced:
         above = [row for row in map(_rejoin, above) if len(row) == width]
-    names, units = _header([_pad(row, width, "") for row in above], kinds, decimal)
+    # One more column shows whether a row above is wider than the table.
+    padded = [_pad(row, width + 1, "") for row in above]
+    names, units = _header(padded, [*kinds, "empty"], decimal)
     if decimal == ",":
         check_grouping(rows[start:], decimal)
-    return Layout(start, kinds, names, units)
+    return Layout(start, kinds, names[:width], units[:width])
 
 
 def check_grouping(body: Rows, mark: str) -> None:
@@ -112,13 +115,22 @@ def _pad(row: Sequence, width: int, filler: str) -> list:
 
 def _column_kinds(rows: Rows, decimal: str) -> list[Kind]:
     """The commonest kind of filled cell in each column, over the rows that hold a number."""
-    table = [[kind_of(cell, decimal) for cell in row] for row in rows]
-    table = [row for row in table if "number" in row]
+    rows = [row for row in rows if any(kind_of(cell, decimal) == "number" for cell in row)]
     kinds: list[Kind] = []
-    for n in range(max(map(len, table), default=0)):
-        counts = Counter(row[n] for row in reversed(table) if n < len(row) and row[n] != "empty")
-        kinds.append(counts.most_common(1)[0][0] if counts else "empty")
+    for n in range(max(map(len, rows), default=0)):
+        cells = [row[n] for row in reversed(rows) if n < len(row) and row[n]]
+        counts = Counter(kind_of(cell, decimal) for cell in cells)
+        kind = counts.most_common(1)[0][0] if counts else "empty"
+        # Badly spelt numbers must be refused, not passed over as labels, which would repeat.
+        if kind == "text" and len(set(filter(_is_near_number, cells))) > max(2, len(cells) / 2):
+            kind = "number"
+        kinds.append(kind)
     return kinds
+
+
+def _is_near_number(cell: str) -> bool:
+    match = _NEAR_NUMBER.fullmatch(cell)
+    return match is not None and (not match[1] or is_unit(match[1]))
 
 
 def _start(rows: Rows, kinds: Sequence[Kind], decimal: str) -> int | None:
@@ -127,7 +139,9 @@ def _start(rows: Rows, kinds: Sequence[Kind], decimal: str) -> int | None:
     run: list[int] = []
     for number, row in enumerate(rows):
         found = [(kind_of(row[n], decimal), kinds[n]) for n in valued if n < len(row) and row[n]]
-        if found and found[0][0] == found[0][1]:
+        if len(row) == 1 < len(valued) and not run:  # A title, even if it is a number.
+            continue
+        if found and (found[0][0] == found[0][1] or _is_spoilt(row, valued, decimal)):
             run.append(number)
             if len(run) > 50:
                 break
@@ -138,6 +152,13 @@ def _start(rows: Rows, kinds: Sequence[Kind], decimal: str) -> int | None:
                 break
             run = []
     return run[0] if run else None
+
+
+def _is_spoilt(row: Sequence[str], valued: Sequence[int], decimal: str) -> bool:
+    """Whether this is a row of the table with a slip in its first value, such as `ca. 0.5`."""
+    first, *others = [row[n] for n in valued if n < len(row)]
+    slip = _is_near_number(first) or (len(others) > 1 and re.search(r"\s[-+]?[\d.,]+$", first))
+    return bool(slip) and all(kind_of(cell, decimal) == "number" for cell in others)
 
 
 def _numbers_columns(rows: Rows) -> bool:
@@ -175,16 +196,23 @@ def _header(above: Rows, kinds: Sequence[Kind], decimal: str) -> tuple[list[str]
         return [row[n] for n in valued if row[n]]
 
     def is_header(row: Sequence[str]) -> bool:  # A title fills only its first cell.
+        if any(kind_of(cell, decimal) == "number" and not cell.isdigit() for cell in labels(row)):
+            return False
         return len(labels(row)) >= min(2, len(valued)) or (not row[0] and bool(labels(row)))
 
     rows = [[row[0].lstrip("#% "), *row[1:]] for row in above]
     units = blank
     if len(rows) > 1 and is_header(rows[-2]) and (last := labels(rows[-1])):
-        timed = len(last) > 1 and is_unit(rows[-1][0] or "?") and len(rows[-1][0]) > 1
+        timed = says_time(rows[-2][valued[0]]) and is_unit(rows[-1][valued[0]] or "?")
         if timed or all(map(is_unit, last)):
             units = [unit.strip("()[] ") for unit in rows.pop()]
     headers = [row for row in reversed(rows) if is_header(row)]
     if not headers:
+        return blank, units
+    # Any other row must fit exactly: in `Legend, a, b` the names stand one column too far right.
+    all_words = all(kind_of(cell, decimal) == "text" for cell in labels(headers[0]))
+    fits = all(bool(headers[0][n]) == (kind != "empty") for n, kind in enumerate(kinds) if n)
+    if not (fits or (all_words and headers[0] is rows[-1])):
         return blank, units
 
     # Columns headed alike take their names from the nearest row that tells them apart.

@@ -34,7 +34,11 @@ def read_channels(path: Path) -> list[Channel]:
     segments = [list(_pieces(contents[number])) for number in range(contents["Segments"])]
     if not any(segments):
         raise Unreadable(SPECTRUM)
-    if not text.endswith("\n") and len({len(piece.samples) for piece in segments[-1]}) > 1:
+    # One header can serve many blocks of the length that it states.
+    last = contents[len(segments) - 1]
+    partial_block = len(last["data"]) % max(1, last.get("Samples", [1])[0])
+    filled = [np.isfinite(piece.samples[len(last["data"]) - 1 :]).any() for piece in segments[-1]]
+    if not text.endswith("\n") and (partial_block or not all(filled)):
         raise Unreadable(_CUT_OFF)
 
     # Segments that follow on in time are one recording. Others are kept apart.

@@ -29,7 +29,7 @@ def fold(text: str) -> str:
 
 def words(name: str) -> list[str]:
     """Splits at punctuation, digits and capitals: `sampleRate_Hz` gives sample, rate, hz."""
-    return re.findall(r"[^\W\d_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)))
+    return re.findall(r"[^\W\d_]+", fold(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name)))
 
 
 def split_unit(name: str) -> tuple[str, str | None]:
@@ -57,6 +57,8 @@ def seconds_in(unit: str | None) -> float | None:
 
 def is_unit(text: str) -> bool:
     """Whether a cell under a column's name looks like its unit."""
+    if text in ("a", "m", "n", "v"):  # More often names.
+        return False
     return bool(seconds_in(text) or not split_unit(text)[0] or _COMMON_UNIT.fullmatch(fold(text)))
 
 
@@ -80,6 +82,10 @@ def says_index(name: str) -> bool:
 
 def says_frequency(name: str) -> bool:
     return not _FREQUENCY_WORDS.isdisjoint(words(name))
+
+
+def says_settings(name: str) -> bool:
+    return bool(re.search("info|meta|head|setting|param|config", fold(name)))
 
 
 def says_derived(name: str) -> bool:

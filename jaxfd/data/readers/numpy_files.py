@@ -1,5 +1,6 @@
 """NPY and NPZ. Pickled objects are never loaded."""
 
+import math
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import IO
 import numpy as np
 
 from jaxfd.data.readers.channel import Channel, Unreadable
-from jaxfd.data.readers.limits import check_archive
+from jaxfd.data.readers.limits import check_archive, check_samples
 from jaxfd.data.readers.variables import Variable, to_channels
 
 _PICKLED = "holds pickled objects, which are unsafe to load; save plain arrays of numbers"
@@ -38,9 +39,13 @@ def _members(path: Path) -> Iterator[Variable]:
 
 def _array(file: IO[bytes]) -> np.ndarray | None:
     """Returns the array, or None if it is of pickled objects."""
-    try:
-        return np.lib.format.read_array(file, allow_pickle=False)
-    except ValueError as error:
-        if "allow_pickle=False" in str(error):
-            return None
-        raise
+    npy = np.lib.format
+    first_version = npy.read_magic(file) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(
+        file
+    )
+    if dtype.hasobject:
+        return None
+    check_samples(math.prod(shape))
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)

@@ -1,5 +1,6 @@
 """Turns the cells of a table, from a text file or a sheet, into numbers and times."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterator
 
@@ -74,6 +75,11 @@ def _parse(
     """Returns a column's values and where it is empty, both [rows]."""
     if cells.dtype.kind in "iuf":
         return cells.to_numpy(), cells.isna().to_numpy()
+    if cells.dtype.kind == "M":
+        return cells.to_numpy("datetime64[ns]"), cells.isna().to_numpy()
+    if kind == "number":
+        with contextlib.suppress(ValueError, TypeError):  # Quick where the only text is NaN.
+            return cells.to_numpy(object).astype(float), cells.isna().to_numpy()
     text = cells.astype("string").fillna("").str.strip()
     empty = (text == "").to_numpy(bool)
     values = _times(text) if kind == "stamp" else _numbers(text, decimal)
@@ -81,7 +87,7 @@ def _parse(
     if len(wrong := failed[~failed.str.fullmatch(MISSING, case=False)]):
         what = "time" if kind == "stamp" else "number"
         raise Unreadable(
-            f"has {wrong.iloc[0][:40]!r} in {place(wrong.index[0])}, where a {what} should be"
+            f"has {wrong.iloc[0][:40]!r} in {place(wrong.index[0])}, where a plain {what} should be"
         )
     return values, empty
 
@@ -93,9 +99,9 @@ def _numbers(text: pd.Series, decimal: str) -> np.ndarray:
 
 def _times(text: pd.Series) -> np.ndarray:
     """Parses timestamps. Dates other than ISO's are ambiguous, so there only the clock counts."""
-    if re.match(r"\d{4}-\d\d-\d\d[ T]\d\d:[\d:.]+(Z|[-+][\d:]+)?$", text.iloc[0]):
+    if re.match(r"\d{4}-\d\d-\d\d([ T]\d\d:[\d:.]+(Z|[-+][\d:]+)?)?$", text.iloc[0]):
         stamps = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-        return stamps.dt.tz_localize(None).to_numpy()
+        return stamps.to_numpy("datetime64[ns]")
     parts = text.str.replace(",", ".").str.extract(CLOCK).astype(float)
     seconds = (parts[0].fillna(0) * 3600 + parts[1] * 60 + parts[2]).to_numpy()
     midnights = np.cumsum(np.diff(seconds, prepend=seconds[0]) < 60 - _DAY)

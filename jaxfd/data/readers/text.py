@@ -37,7 +37,9 @@ def read_channels(path: Path) -> list[Channel]:
     layout = find_layout(head, decimal, spaced=separator == " ")
     if layout is None:
         raise Unreadable(f"holds no table of numbers{_example(lines)}")
-    if separator == ";":
+    while layout.start and lines[layout.start - 1] == '""':  # A lone column's missing value.
+        layout = layout._replace(start=layout.start - 1)
+    if separator == ";" or decimal == ",":
         check_grouping(head[layout.start :], ".")
     _check_end(path, separator, layout)
 
@@ -54,7 +56,9 @@ def read_channels(path: Path) -> list[Channel]:
                 index_col=False,
                 keep_default_na=False,  # A written NaN is a sample, unlike an empty cell.
                 na_values=[""],
-                skipinitialspace=True,
+                parse_dates=[n for n, kind in enumerate(layout.kinds) if kind == "stamp"],
+                date_format="ISO8601",  # Other timestamps stay text.
+                skipinitialspace=any(' "' in line for line in lines[layout.start :]),  # Slow.
                 encoding_errors="replace",
             )
         except pd.errors.ParserError as error:
@@ -114,7 +118,7 @@ def _split(line: str, separator: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     else:
         cells = line.split(separator)
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def _dialect(lines: Sequence[str]) -> tuple[str, str]:

@@ -8,16 +8,18 @@ _PROBE = 1024  # Values looked at where reading all of a long column would cost 
 _UNIX_TIME = (1e9, 4e9)  # Seconds since 1970, for the years 2001 to 2096.
 
 
-def rises(values: np.ndarray, *, setbacks: float = 0.0) -> bool:
-    """Whether `values`, [time], climb, with at most `setbacks` steps down for each step up."""
+def rises(values: np.ndarray, *, setbacks: float = 0.0, levels: int = 9) -> bool:
+    """Whether `values`, [time], climb, with at most `setbacks` steps down for each step up.
+
+    They must pass through `levels` values, since a trigger channel never falls either.
+    """
     counts = []
     for probe in (values[:_PROBE], values[_probe(len(values))]):
         ups, downs = np.sum(probe[1:] > probe[:-1]), np.sum(probe[1:] < probe[:-1])
         if downs > setbacks * ups:
             return False
         counts.append(ups)
-    # A trigger channel also never falls, but it has few levels.
-    return bool(counts[1] >= max(1, min(len(values) // 2, 8)))
+    return bool(counts[1] >= min(len(values) // 2, levels - 1))
 
 
 def counts_rows(values: np.ndarray) -> bool:
@@ -41,15 +43,19 @@ def rate_of_times(times: np.ndarray, unit: str | None) -> Rate:
     if times.dtype.kind in "iu":  # Nanoseconds since 1970 do not fit in a float.
         times = times.astype(np.int64, copy=False) - int(times[0])
 
-    # A gap shifts all that follows, so a probe that lies exactly on a line settles the matter.
+    # A gap shifts all that follows, so a probe that lies close to a line settles the matter.
     positions = _probe(len(times))
     step, errors = _fit(positions, times[positions])
-    if not np.ptp(errors) < 1e-4 * step:
+    if not np.ptp(errors) < 0.5 * step:
         step, errors = _fit(np.arange(len(times)), times)
         if problem := _irregularity(times, step, float(np.ptp(errors))):
             return Rate(doubt=f"its time column {problem}")
+    if not step > 0 or np.ptp(errors) > 0.02 * step * len(times):
+        return Rate(doubt="its time column is too coarse for so short a recording")
     standard_error = errors.std() * np.sqrt(12 / len(errors)) / (step * (len(times) - 1))
     unit = unit or _unix_unit(origin, step)
+    if not unit and origin > 1e4 and step < 1e-5:  # How spreadsheets and MATLAB store dates.
+        return Rate(doubt="its time column may be in days")
     return rate_of_step(step, unit, "its time column", max(4 * float(standard_error), 1e-12))
 
 
@@ -79,8 +85,6 @@ def _irregularity(times: np.ndarray, step: float, spread: float) -> str | None:
             f"has gaps or uneven steps (the usual step is {np.median(steps):.6g}, "
             f"the longest {steps.max():.6g}, after sample {steps.argmax() + 1:,})"
         )
-    if not step > 0 or spread > 0.02 * step * len(steps):
-        return "is too coarse for so short a recording"
     return None
 
 

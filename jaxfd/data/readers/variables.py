@@ -36,9 +36,9 @@ class Variable(NamedTuple):
 
 def to_channels(variables: Iterable[Variable], *, joint: str = "/") -> list[Channel]:
     """Returns the signals among `variables`, named by their paths with `joint` between steps."""
-    variables = list(variables)
-    stated = [(v.group, rate) for v in variables if (rate := _stated(v)) is not None]
-    vectors = list(_vectors([v for v in variables if _stated(v) is None]))
+    statements = [(variable, _stated(variable)) for variable in variables]
+    vectors = list(_vectors([v for v, rate in statements if rate is None]))
+    stated = [(_reach(v.group, vectors), rate) for v, rate in statements if rate is not None]
     roles = _roles(vectors)
     by_role = list(zip(roles, vectors, strict=True))
     times = [(v, rate_of_times(v.values, _unit(v))) for role, v in by_role if role == "time"]
@@ -70,8 +70,17 @@ def _stated(variable: Variable) -> Rate | None:
         return None
     if not (values == values.flat[0]).all():
         return None
-    precision = 1e-7 if values.dtype == np.float32 else 1e-12
-    return stated_rate(variable.name, float(values.flat[0]), variable.unit, precision)
+    value = float(values.flat[0])
+    was_single = 0 < value < 1 and float(np.float32(value)) == value
+    return stated_rate(variable.name, value, variable.unit, 1e-7 if was_single else 1e-12)
+
+
+def _reach(group: tuple[str, ...], vectors: Sequence[Variable]) -> tuple[str, ...]:
+    """A group of settings, such as `info`, speaks for the group that holds it."""
+    if group and names.says_settings(group[-1]):
+        paths = ((*vector.group, vector.name) for vector in vectors)
+        return group if any(path[: len(group)] == group for path in paths) else group[:-1]
+    return group
 
 
 def _vectors(variables: Sequence[Variable]) -> Iterator[Variable]:
@@ -128,12 +137,13 @@ def _role(vector: Variable, leads: bool, by_shape: bool) -> _Role:
     in_matrix = vector.column is not None and name.endswith(f"[{vector.column}]")
     if values.dtype.kind in "mM" or names.says_only_time(name):
         return "time"
-    timelike = names.seconds_in(unit) or (names.says_time(name) and not names.is_unit(unit or "?"))
-    if timelike and rises(values, setbacks=0.1):
+    if names.seconds_in(unit) and rises(values, setbacks=0.1, levels=1):
+        return "time"
+    if names.says_time(name) and not names.is_unit(unit or "?") and rises(values, setbacks=0.1):
         return "time"
     if not rises(values):
         return "signal"
-    if names.says_frequency(f"{name} {unit or ''}"):
+    if (leads or vector.column is None) and names.says_frequency(f"{name} {unit or ''}"):
         return "frequency"
     if not by_shape:
         return "signal"
