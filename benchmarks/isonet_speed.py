@@ -23,10 +23,12 @@ import torch_isonet
 from ml_collections import ConfigDict
 
 from jaxfd.config import load_config
+from jaxfd.data import device_feed
+from jaxfd.data.batches import Recipe
 from jaxfd.data.datasets import load_dataset
 from jaxfd.data.splits import make_splits
 from jaxfd.data.windows import Grid
-from jaxfd.methods.network import objective, training_data
+from jaxfd.methods.network import objective
 from jaxfd.models.registry import build_model
 from jaxfd.training.optimizers import make_optimizer
 from jaxfd.training.step import initial_state, make_advance
@@ -39,8 +41,12 @@ def jaxfd_steps(config: ConfigDict, task: Task) -> Callable[[], None]:
     """The engine's own loop, which also cuts and augments the windows."""
     model, _ = build_model(config.model, len(task.classes), config.data.window)
     optimizer = make_optimizer(config.optimizer, config.train.steps)
-    advance = make_advance(partial(objective, model, config), optimizer)
-    key, data = jax.random.key(0), training_data(task, config)
+    recipe, key = Recipe.from_config(config), jax.random.key(0)
+    advance = make_advance(partial(device_feed.draw, recipe), partial(objective, model), optimizer)
+    fitted = recipe.front_end.fit(task.train, Grid.from_config(config.data))
+    plan = recipe.plan(key, task.train, task.classes, fitted)
+    with device_feed.supply(recipe, plan, task.train) as supply:
+        data, _ = supply(0)
     variables = model.init(key, jax.numpy.zeros((1, config.data.window, 1)), train=False)
     state = initial_state(variables, optimizer)
 

@@ -143,7 +143,7 @@ def tensors(
     recordings: tuple[Recording, ...], classes: tuple[str, ...], grid: Grid
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Returns standardised windows, [n, channels, time], and their labels."""
-    windows = cut_windows(recordings, grid)
+    windows = list(cut_windows(recordings, grid))
     signals = torch.tensor(np.stack([window.signal.T for window in windows]), device=DEVICE)
     labels = torch.tensor([classes.index(window.label) for window in windows], device=DEVICE)
     return nn.functional.layer_norm(signals, (grid.window,), eps=1e-12), labels

@@ -25,6 +25,7 @@ def get_config(variant: str = "short") -> ConfigDict:
         config.train.eval_every = epoch
         config.optimizer.learning_rate = 5e-4
         config.optimizer.schedule = "steps"  # A tenth after 60, 120 and 180 of the 200 epochs.
+        config.train.balanced = False
         return config
 
     config.train.steps = 800

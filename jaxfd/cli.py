@@ -1,6 +1,7 @@
 """The `jaxfd` command."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import metadata
@@ -14,6 +15,8 @@ _OVERRIDE = "--config."
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A class's name must not fail a finished run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         overrides, rest = _take_overrides(sys.argv[1:] if argv is None else argv)
         arguments = _parser().parse_args(rest, argparse.Namespace(overrides=overrides))

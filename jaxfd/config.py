@@ -27,7 +27,7 @@ def default_config() -> ConfigDict:
                 "rate": 0.0,  # Hz, for files that state none.
                 "window": 2048,  # Samples.
                 "overlap": 0.5,  # Fraction that neighbouring evaluation windows share.
-                "feed": "device",
+                "feed": "auto",
                 "cwru": {"classes": 10, "end": "drive"},
                 "simulated": {"specimens": 40, "seconds": 0.75, "seed": 0},
             },
@@ -35,16 +35,17 @@ def default_config() -> ConfigDict:
             "augment": {
                 "speed": 0.0,  # Largest relative change of playback speed.
                 "gain_db": 0.0,  # Largest change of level, up or down.
+                "equalizer_db": 0.0,  # Largest change of level in each frequency band.
                 "noise": 0.0,  # Largest deviation of added noise, relative to the window's.
                 "flip": False,  # Negate half of the windows.
             },
+            "input": {"scaling": "training", "transform": "waveform", "frame": 128, "hop": 80},
             "model": {
                 "name": "isonet",
                 "depth": 4,
                 "width": 64,  # Channels of the first block; each later block doubles them.
                 "kernel_size": 9,
                 "activation": "mish",
-                "scaling": "training",
             },
             "optimizer": {
                 "name": "adan",
@@ -55,7 +56,7 @@ def default_config() -> ConfigDict:
             "train": {
                 "steps": 1000,
                 "batch_size": 32,
-                "label_smoothing": 0.0,
+                "balanced": True,  # Draw every class equally often.
                 "log_every": 25,
                 "eval_every": 100,  # Steps between validations; each also saves a checkpoint.
             },
@@ -69,6 +70,7 @@ _MAX_INT32 = 2**31 - 1
 _RANGES: dict[str, tuple[float, float]] = {
     "seed": (0, _MAX_INT32),
     "num_seeds": (1, 10_000),
+    "data.rate": (0, 10**10),
     "data.window": (1, 2**24),
     "data.overlap": (0, 0.95),
     "data.simulated.specimens": (1, 10_000),
@@ -76,7 +78,10 @@ _RANGES: dict[str, tuple[float, float]] = {
     "data.simulated.seed": (0, _MAX_INT32),
     "augment.speed": (0, 0.5),
     "augment.gain_db": (0, 60),
+    "augment.equalizer_db": (0, 60),
     "augment.noise": (0, 100),
+    "input.frame": (2, 1024),
+    "input.hop": (1, 1024),
     "model.depth": (1, 12),
     "model.width": (1, 4096),
     "model.kernel_size": (1, 256),
@@ -84,7 +89,6 @@ _RANGES: dict[str, tuple[float, float]] = {
     "optimizer.weight_decay": (0, math.inf),
     "train.steps": (1, _MAX_INT32),
     "train.batch_size": (1, 2**16),
-    "train.label_smoothing": (0, 0.9),
     "train.log_every": (1, _MAX_INT32),
     "train.eval_every": (1, _MAX_INT32),
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,6 +12,16 @@ if TYPE_CHECKING:
     import jax
 
 PyTree = Any
+
+
+class Signal(Protocol):
+    """Samples in float32, [time, channels]: an array, or a stand-in for one that is on disk."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, time: slice, /) -> Signal: ...
+    def __array__(self) -> np.ndarray: ...
 
 
 class FaultOrders(NamedTuple):
@@ -29,7 +39,7 @@ class Recording:
 
     Attributes:
         name: Identifies the acquisition. Signals captured together share it.
-        signal: Samples in float32, [time, channels].
+        signal: The samples; `np.asarray` reads them.
         rate: Sampling rate in Hz.
         label: The class.
         specimen: The physical part, if known.
@@ -40,7 +50,7 @@ class Recording:
     """
 
     name: str
-    signal: np.ndarray
+    signal: Signal
     rate: float
     label: str
     specimen: str | None = None
@@ -95,9 +105,9 @@ class Task:
 
 
 class Batch(NamedTuple):
-    """Training windows."""
+    """Training windows, augmented and through the front end."""
 
-    signal: jax.Array  # [batch, time, channels], in the recordings' own unit
+    inputs: jax.Array  # [batch, time, channels], or [batch, frames, bins, channels]
     label: jax.Array  # [batch], positions in the list of classes
 
 

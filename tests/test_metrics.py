@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn import metrics as sklearn
+from sklearn.utils.class_weight import compute_sample_weight
 
 from jaxfd.data.windows import Grid
 from jaxfd.evaluation import metrics
@@ -37,6 +38,9 @@ def test_scores_match_scikit_learn(seed, classes, windows):
         assert scores["false_positive_rate"][index] == pytest.approx(alarms)
     loss = sklearn.log_loss(labels, softmax(logits, axis=1), labels=every)
     assert metrics.cross_entropy(labels, logits) == pytest.approx(loss)
+    weights = compute_sample_weight("balanced", labels)
+    loss = sklearn.log_loss(labels, softmax(logits, axis=1), labels=every, sample_weight=weights)
+    assert metrics.cross_entropy(labels, logits, balanced=True) == pytest.approx(loss)
 
 
 def test_undefined_scores_become_null():

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxfd.data.splits import Split, make_splits
-from jaxfd.data.windows import Grid, cut_windows
+from jaxfd.data.windows import Grid, cut_windows, sample_windows
 from jaxfd.errors import UserError
 from jaxfd.evaluation.audit import audit
 from jaxfd.types import Task
@@ -145,3 +145,10 @@ def test_an_impossible_split_says_why(data, by, fold, message):
 def test_windows_are_whole_and_know_their_place():
     stretch = replace(recording("r", "a", 130), start=1000)
     assert [one.start for one in cut_windows([stretch], GRID)] == [1000, 1025, 1050, 1075]
+
+
+def test_a_sample_of_windows_is_evenly_spread_and_keeps_rare_classes():
+    data = [recording("1", "a", 525), recording("2", "a", 525), recording("3", "b", 75)]
+    chosen = [(one.name, one.start) for one in sample_windows(data, GRID, most=8)]
+    assert chosen == [("1", 0), ("1", 250), ("2", 0), ("2", 250), ("3", 0), ("3", 25)]
+    assert len(sample_windows(data, GRID, most=99)) == 42

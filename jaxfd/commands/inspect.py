@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jaxfd.errors import UserError
+from jaxfd.errors import UserError, printable
 
 if TYPE_CHECKING:
     from jaxfd.data.readers import Channel
@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
         json.dumps({"channels": list(rows.values())}, indent=2) if arguments.json else _table(rows)
     )
     for note in _notes(shown, arguments.rate):
-        print(readers.printable(note), file=sys.stderr)
+        print(printable(note), file=sys.stderr)
 
 
 def _rate(text: str) -> float:
@@ -92,7 +92,6 @@ def _describe(channel: Channel, rate: float | None) -> dict[str, Any]:
 
 
 def _table(rows: dict[int, dict[str, Any]]) -> str:
-    from jaxfd.data.readers import printable
 
     def number(value: float | None, digits: int) -> str:
         return "-" if value is None else f"{value:.{digits}g}"
@@ -133,7 +132,7 @@ def _notes(shown: dict[int, Channel], rate: float | None) -> list[str]:
 
 
 def _plot(found: Sequence[Channel], arguments: argparse.Namespace) -> None:
-    from jaxfd.data.readers import choose, printable
+    from jaxfd.data.readers import choose
 
     wanted = None if arguments.channel is None else [arguments.channel]
     chosen = choose(found, arguments.file, rate=arguments.rate, channels=wanted)

@@ -1,55 +1,46 @@
-"""The `device` feed: signals stay on the accelerator, and windows are cut inside the step.
+"""The `device` feed: signals stay on the accelerator, and windows are cut inside the step."""
 
-A batch is a pure function of a key, which the step derives from the seed and the step number.
-Resuming therefore needs no iterator state.
-"""
-
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jaxfd.dsp.augment import Augmentation, augment
-from jaxfd.types import Batch, Recording
+from jaxfd.data.batches import Plan, Recipe, Supply
+from jaxfd.data.store import MEMORY_BYTES
+from jaxfd.errors import UserError
+from jaxfd.types import Batch, PyTree, Recording
+
+_MAX_SAMPLES = 2**31 - 2**25  # Positions are 32-bit integers, and the padding needs room.
 
 
-class Signals(NamedTuple):
-    """Training stretches, end to end."""
-
-    samples: jax.Array  # [total time + padding, channels]
-    start: jax.Array  # [stretches], positions in `samples`
-    length: jax.Array  # [stretches]
-    label: jax.Array  # [stretches]
+def fits(stretches: Sequence[Recording]) -> bool:
+    """Whether the signals take at most a quarter of an accelerator, or little of a host."""
+    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0) // 4
+    numbers = sum(one.length * one.signal.shape[1] for one in stretches)
+    return numbers <= _MAX_SAMPLES and 4 * numbers <= (limit or MEMORY_BYTES)
 
 
-def upload(recordings: Sequence[Recording], classes: Sequence[str], padding: int) -> Signals:
-    """Puts recordings on the device, with `padding` zeros after them so that slices fit."""
-    lengths = np.array([recording.length for recording in recordings])
-    zeros = np.zeros((padding, recordings[0].signal.shape[1]), np.float32)
-    samples = np.concatenate([*(recording.signal for recording in recordings), zeros])
-    labels = np.array([classes.index(recording.label) for recording in recordings])
-    return Signals(*jax.device_put((samples, np.cumsum(lengths) - lengths, lengths, labels)))
+@contextmanager
+def supply(recipe: Recipe, plan: Plan, stretches: Sequence[Recording]) -> Iterator[Supply]:
+    """Puts the stretches on the device, end to end. That one supply serves every step."""
+    starts = np.cumsum([0, *(one.length for one in stretches)])
+    if starts[-1] > _MAX_SAMPLES:
+        raise UserError(f"data.feed=device holds {_MAX_SAMPLES:,} samples at most; use tfdata.")
+    # Zeros after the last stretch keep its final windows' spans in bounds.
+    samples = np.zeros((starts[-1] + recipe.span, stretches[0].signal.shape[1]), np.float32)
+    for start, one in zip(starts, stretches, strict=False):
+        samples[start : start + one.length] = one.signal
+    data = plan, *jax.device_put((samples, starts))
+    del samples
+    yield lambda step: (data, sys.maxsize)
 
 
-def draw_batch(
-    key: jax.Array, signals: Signals, *, batch_size: int, window: int, limits: Augmentation
-) -> Batch:
-    """Draws augmented windows, [batch_size, window, channels], with replacement.
-
-    A stretch is drawn in proportion to its length, and then any position within it.
-    """
-    stretch_key, offset_key, augment_key = jax.random.split(key, 3)
-    weights = signals.length / signals.length.sum()
-    stretch = jax.random.choice(stretch_key, len(weights), (batch_size,), p=weights)
-    length = signals.length[stretch]
-    offset = jax.random.randint(offset_key, (batch_size,), 0, length - window + 1)
-
-    cut = partial(jax.lax.dynamic_slice_in_dim, signals.samples, slice_size=limits.span(window))
-    sources = jax.vmap(cut)(signals.start[stretch] + offset)
-    available = jnp.minimum(length - offset, limits.span(window))
-    keys = jax.random.split(augment_key, batch_size)
-    windows = jax.vmap(partial(augment, window=window, limits=limits))(keys, sources, available)
-    return Batch(windows, signals.label[stretch])
+def draw(recipe: Recipe, data: PyTree, step: jax.Array) -> Batch:
+    """Returns a step's batch, inside the compiled loop."""
+    plan, samples, starts = data
+    picks = recipe.pick(plan, step)
+    cut = partial(jax.lax.dynamic_slice_in_dim, samples, slice_size=recipe.span)
+    return recipe.prepare(plan, picks, jax.vmap(cut)(starts[picks.stretch] + picks.offset))

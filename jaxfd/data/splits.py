@@ -186,7 +186,8 @@ def _divide_windows(dataset: Dataset, fold: int, grid: Grid) -> _Parts:
     rng = np.random.default_rng(0)
     parts: _Parts = ([], [], [])
     for label in dataset.classes:
-        windows = cut_windows((one for one in dataset.recordings if one.label == label), grid)
+        members = (one for one in dataset.recordings if one.label == label)
+        windows = list(cut_windows(members, grid))
         folds = np.array_split(rng.permutation(len(windows)), _FOLDS)
         test = folds.pop(fold)
         rest = np.concatenate(folds)

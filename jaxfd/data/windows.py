@@ -1,8 +1,9 @@
 """Windows on a regular grid, for validation and test."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from jaxfd.types import Recording
@@ -19,11 +20,29 @@ class Grid(NamedTuple):
         """Reads the `data` section."""
         return cls(config.window, max(1, round(config.window * (1 - config.overlap))))
 
+    def starts(self, recording: Recording) -> range:
+        return range(0, recording.length - self.window + 1, self.hop)
 
-def cut_windows(recordings: Iterable[Recording], grid: Grid) -> list[Recording]:
-    """Returns every whole window, as views. None crosses the end of a recording."""
-    return [
-        recording.stretch(start, start + grid.window)
-        for recording in recordings
-        for start in range(0, recording.length - grid.window + 1, grid.hop)
-    ]
+
+def cut_windows(recordings: Iterable[Recording], grid: Grid) -> Iterator[Recording]:
+    """Yields every whole window, as a view. None crosses the end of a recording."""
+    for recording in recordings:
+        for start in grid.starts(recording):
+            yield recording.stretch(start, start + grid.window)
+
+
+def sample_windows(recordings: Sequence[Recording], grid: Grid, most: int) -> list[Recording]:
+    """Returns about `most` windows at most: an equal allowance per class, evenly spread."""
+    by_class: dict[str, list[Recording]] = {}
+    for recording in recordings:
+        by_class.setdefault(recording.label, []).append(recording)
+
+    windows = []
+    for members in by_class.values():
+        firsts = np.cumsum([0, *(len(grid.starts(one)) for one in members)])
+        count = min(firsts[-1], max(1, most // len(by_class)))
+        for number in np.arange(count) * firsts[-1] // count:
+            index = int(np.searchsorted(firsts, number, "right")) - 1
+            start = int(number - firsts[index]) * grid.hop
+            windows.append(members[index].stretch(start, start + grid.window))
+    return windows

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+_BANDS = 8
 _TAPS = 8  # Samples that each interpolated value is made from.
 _PHASES = 256  # Steps between neighbouring samples at which the filter is tabulated.
 
@@ -16,6 +17,7 @@ class Augmentation:
 
     speed: float = 0.0
     gain_db: float = 0.0
+    equalizer_db: float = 0.0
     noise: float = 0.0
     flip: bool = False
 
@@ -40,16 +42,22 @@ def augment(
     Returns:
         The window, [window, channels].
     """
-    speed_key, gain_key, level_key, noise_key, flip_key = jax.random.split(key, 5)
+    speed_key, band_key, gain_key, level_key, noise_key, flip_key = jax.random.split(key, 6)
     signal = source[:window]
     if limits.speed:
         fastest = jnp.minimum(1 + limits.speed, available / window)
         speed = jax.random.uniform(speed_key, minval=1 - limits.speed, maxval=fastest)
         signal = interpolate(source, speed * jnp.arange(window), last=available - 1)
 
+    if not (limits.equalizer_db or limits.noise or limits.gain_db or limits.flip):
+        return signal
+
     # A sensor's offset is no vibration, so it is neither amplified nor negated.
     offset = signal.mean(0)
     vibration = signal - offset
+    if limits.equalizer_db:
+        band_db = jax.random.uniform(band_key, (_BANDS,), minval=-1) * limits.equalizer_db
+        vibration = equalize(vibration, band_db)
     if limits.noise:
         level = jax.random.uniform(level_key, maxval=limits.noise) * vibration.std(0)
         vibration += level * jax.random.normal(noise_key, signal.shape)
@@ -58,6 +66,18 @@ def augment(
     if limits.flip:
         vibration *= jax.random.rademacher(flip_key, (), signal.dtype)
     return vibration + offset
+
+
+def equalize(signal: jax.Array, band_db: jax.Array) -> jax.Array:
+    """Filters a signal, [time, channels], as another load or mounting would colour it.
+
+    The gains in dB, [bands], lie evenly from 0 Hz to half the rate, joined by straight lines.
+    """
+    spectrum = jnp.fft.rfft(signal, axis=0)
+    places = np.linspace(0, len(band_db) - 1, len(spectrum))
+    weights = np.maximum(1 - np.abs(places[:, None] - np.arange(len(band_db))), 0)
+    gain_db = (weights * band_db).sum(1, keepdims=True)
+    return jnp.fft.irfft(spectrum * jnp.exp(gain_db * (np.log(10) / 20)), len(signal), axis=0)
 
 
 def interpolate(signal: jax.Array, positions: jax.Array, *, last: jax.Array | int) -> jax.Array:

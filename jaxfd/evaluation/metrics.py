@@ -7,9 +7,13 @@ import numpy as np
 from scipy.special import log_softmax
 
 
-def cross_entropy(labels: np.ndarray, logits: np.ndarray) -> float:
-    """Returns the mean loss of logits, [n, classes], against class numbers, [n]."""
-    return float(-log_softmax(logits.astype(float), axis=1)[np.arange(len(labels)), labels].mean())
+def cross_entropy(labels: np.ndarray, logits: np.ndarray, *, balanced: bool = False) -> float:
+    """Returns the mean loss of logits, [n, classes], against class numbers, [n].
+
+    If `balanced`, every class that is present weighs the same.
+    """
+    losses = -log_softmax(logits.astype(float), axis=1)[np.arange(len(labels)), labels]
+    return float(np.average(losses, weights=1 / np.bincount(labels)[labels] if balanced else None))
 
 
 def confusion_matrix(labels: np.ndarray, logits: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Runs a method's `predict` over the windows of recordings."""
 
 from collections.abc import Callable, Sequence
+from itertools import cycle, islice
 
 import jax
 import numpy as np
@@ -24,10 +25,10 @@ def predict_windows(
     # Small batches stay in a CPU's cache; an accelerator needs large ones to be busy.
     batch_size = max(1, (2**15 if jax.default_backend() == "cpu" else 2**19) // grid.window)
     params = jax.device_put(params)
-    logits = []
-    for start in range(0, len(windows), batch_size):
+    labels, logits = [], []
+    while batch := list(islice(windows, batch_size)):
         # The last batch is filled up with repeats, so that one compilation serves them all.
-        indices = np.arange(start, start + batch_size) % len(windows)
-        logits.append(predict(params, np.stack([windows[i].signal for i in indices])).logits)
-    labels = np.array([classes.index(window.label) for window in windows])
-    return labels, np.concatenate(jax.device_get(logits))[: len(windows)]
+        signals = np.stack([np.asarray(one.signal) for one in islice(cycle(batch), batch_size)])
+        logits.append(np.array(predict(params, signals).logits)[: len(batch)])
+        labels += [classes.index(one.label) for one in batch]
+    return np.array(labels), np.concatenate(logits)

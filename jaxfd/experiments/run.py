@@ -13,11 +13,12 @@ from jaxfd.config import check_ranges, flatten
 from jaxfd.data.datasets import load_dataset
 from jaxfd.data.splits import Split, make_splits
 from jaxfd.data.windows import Grid
+from jaxfd.errors import printable
 from jaxfd.evaluation.audit import audit
 from jaxfd.experiments.results import pool_trials
 from jaxfd.experiments.trial import run_trial
 from jaxfd.methods.registry import build_method
-from jaxfd.reports.plots import confusion_figure
+from jaxfd.reports.plots import confusion_png
 from jaxfd.reports.summary import data_title, split_lines
 from jaxfd.storage.files import read_json, replacing, write_json
 from jaxfd.storage.fingerprints import code_fingerprint, data_fingerprint, versions
@@ -57,7 +58,7 @@ def run_experiment(
             )
         title = f"{data_title(manifest['data'])}, split by {report['by']}"
         opening = f"{name} on {data_title(manifest['data'])}, in {run.path}"
-        print(opening, *split_lines(report), *notes, sep="\n", file=sys.stderr)
+        print(opening, *split_lines(report), *map(printable, notes), sep="\n", file=sys.stderr)
         write_json(run.split, [_describe(split) for split in splits])
 
         seeds = list(range(config.seed, config.seed + config.num_seeds))
@@ -81,7 +82,7 @@ def run_experiment(
             return run, read_json(run.results) | {"notes": notes}
         with replacing(run.confusion) as file:
             confusion = np.array(results["test"]["confusion"])
-            confusion_figure(confusion, dataset.classes, title).savefig(file, format="png")
+            file.write(confusion_png(confusion, dataset.classes, title))
         write_json(run.results, results)
     return run, results
 

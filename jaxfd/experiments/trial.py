@@ -12,7 +12,7 @@ from jaxfd.errors import UserError
 from jaxfd.evaluation.metrics import confusion_matrix, confusion_scores, cross_entropy
 from jaxfd.evaluation.scoring import predict_windows
 from jaxfd.methods.method import Method
-from jaxfd.reports.plots import confusion_figure, pixels
+from jaxfd.reports.plots import confusion_png
 from jaxfd.storage.events import Events
 from jaxfd.storage.files import read_json, write_json, write_model
 from jaxfd.storage.run_folder import TrialFolder
@@ -49,8 +49,7 @@ def run_trial(
 
     with Events(folder.events) as events:
         events.scalars("test", scores, config.train.steps)
-        picture = pixels(confusion_figure(confusion, classes, title))
-        events.image("test/confusion", picture, config.train.steps)
+        events.image("test/confusion", confusion_png(confusion, classes, title), config.train.steps)
     record = {
         "fold": split.fold,
         "seed": seed,
@@ -58,7 +57,7 @@ def run_trial(
         "windows": len(labels),
         "confusion": confusion.tolist(),
         **fitted.details,
-        "timings": timings,
+        "timings": timings | fitted.timings,
     }
     write_json(folder.scores, record)
     return record

@@ -11,6 +11,7 @@ from jaxfd.types import PyTree, Task
 class Fitted(NamedTuple):
     params: PyTree  # Nested dictionaries of arrays: all that `predict` needs.
     details: dict[str, Any]  # For results.json.
+    timings: dict[str, float]  # Seconds, for results.json.
 
 
 class Method(NamedTuple):

@@ -8,10 +8,9 @@ import jax.numpy as jnp
 import optax
 from ml_collections import ConfigDict
 
-from jaxfd.data.device_feed import draw_batch, upload
-from jaxfd.data.scaling import SCALINGS, fit_scaling, scale
-from jaxfd.data.windows import Grid
-from jaxfd.dsp.augment import Augmentation
+from jaxfd.data import device_feed, tfdata_feed
+from jaxfd.data.batches import Recipe
+from jaxfd.data.windows import Grid, sample_windows
 from jaxfd.errors import check_choice
 from jaxfd.evaluation.metrics import cross_entropy
 from jaxfd.evaluation.scoring import predict_windows
@@ -22,94 +21,77 @@ from jaxfd.storage.run_folder import TrialFolder
 from jaxfd.training.loop import train
 from jaxfd.training.optimizers import make_optimizer, make_schedule
 from jaxfd.training.step import Metrics, TrainState, initial_state, make_advance
-from jaxfd.types import Prediction, PyTree, Task
+from jaxfd.training.stepper import Stepper
+from jaxfd.types import Batch, Prediction, PyTree, Task
+
+FEEDS = {"device": device_feed, "tfdata": tfdata_feed}
+
+_VALIDATION_WINDOWS = 4096  # At most, so that a validation costs the same on a set of any size.
 
 
 def build(config: ConfigDict, classes: int) -> Method:
     """Sets up the method. All seeds share what is compiled here."""
-    check_choice("data.feed", config.data.feed, ("device",))
-    check_choice("model.scaling", config.model.scaling, SCALINGS)
-    model, folded_model = build_model(config.model, classes, config.data.window)
+    check_choice("data.feed", config.data.feed, ("auto", *FEEDS))
+    recipe, grid = Recipe.from_config(config), Grid.from_config(config.data)
+    model, folded_model = build_model(config.model, classes, recipe.front_end.length(grid.window))
     optimizer = make_optimizer(config.optimizer, config.train.steps)
     schedule = make_schedule(config.optimizer, config.train.steps)
-    advance = make_advance(partial(objective, model, config), optimizer)
-    grid = Grid.from_config(config.data)
+    advances = {
+        name: make_advance(partial(feed.draw, recipe), partial(objective, model), optimizer)
+        for name, feed in FEEDS.items()
+    }
     fold_variables = jax.jit(fold)
 
-    @partial(jax.jit, static_argnums=1)
-    def initialise(key: jax.Array, channels: int) -> TrainState:
-        variables = model.init(key, jnp.zeros((1, grid.window, channels)), train=False)
+    @jax.jit
+    def initialise(key: jax.Array, fitted: PyTree) -> TrainState:
+        windows = jnp.zeros((1, grid.window, len(fitted["samples"]["mean"])))
+        variables = model.init(key, recipe.front_end(fitted, windows), train=False)
         return initial_state(variables, optimizer)
 
     @jax.jit
     def predict(params: PyTree, windows: jax.Array) -> Prediction:
-        scaled = scale(windows, params["scaling"], config.model.scaling)
-        return Prediction(*folded_model.apply(params["network"], scaled, train=False))
+        inputs = recipe.front_end(params["front_end"], windows)
+        return Prediction(*folded_model.apply(params["network"], inputs, train=False))
 
     def fit(task: Task, seed: int, folder: TrialFolder) -> Fitted:
-        init_key, train_key = jax.random.split(jax.random.key(seed))
-        data = training_data(task, config)
+        init_key, data_key, step_key = jax.random.split(jax.random.key(seed), 3)
+        fitted = recipe.front_end.fit(task.train, grid)
+        plan = recipe.plan(data_key, task.train, task.classes, fitted)
+        validation = sample_windows(task.validation, grid, _VALIDATION_WINDOWS)
 
-        def fitted_params(variables: PyTree) -> PyTree:
-            return {"scaling": data["scaling"], "network": fold_variables(variables)}
+        def params_of(variables: PyTree) -> PyTree:
+            return {"front_end": fitted, "network": fold_variables(variables)}
 
         def validate(variables: PyTree) -> dict[str, float]:
-            params = fitted_params(variables)
-            labels, logits = predict_windows(predict, params, task.validation, task.classes, grid)
-            accuracy = (logits.argmax(1) == labels).mean()
-            return {"loss": cross_entropy(labels, logits), "accuracy": accuracy}
+            params = params_of(variables)
+            labels, logits = predict_windows(predict, params, validation, task.classes, grid)
+            loss = cross_entropy(labels, logits, balanced=recipe.balanced)
+            return {"loss": loss, "accuracy": (logits.argmax(1) == labels).mean()}
 
-        best = train(
-            initialise(init_key, task.train[0].signal.shape[1]),
-            lambda state, count: advance(state, data, train_key, count),
-            validate,
-            schedule,
-            config.train,
-            folder,
-        )
-        details = {
-            "best_step": best.step,
-            "validation": {"loss": best.loss, "accuracy": best.accuracy},
-        }
-        return Fitted(fitted_params(best.variables), details)
+        feed = config.data.feed
+        if feed == "auto":
+            feed = "device" if device_feed.fits(task.train) else "tfdata"
+        with FEEDS[feed].supply(recipe, plan, task.train) as supply:
+            stepper = Stepper(advances[feed], supply, step_key)
+            state = initialise(init_key, fitted)
+            best = train(state, stepper, validate, schedule, config.train, folder)
+        scores = {"loss": best.loss, "accuracy": best.accuracy}
+        details = {"feed": feed, "best_step": best.step, "validation": scores}
+        return Fitted(params_of(best.variables), details, stepper.timings)
 
     return Method(fit, predict)
 
 
-def training_data(task: Task, config: ConfigDict) -> PyTree:
-    """Returns what `objective` reads, on the device: the training signals and their scaling."""
-    padding = Augmentation(**config.augment).span(config.data.window)
-    return {
-        "signals": upload(task.train, task.classes, padding),
-        "scaling": jax.device_put(fit_scaling(task.train)),
-    }
-
-
 def objective(
-    model: nn.Module,
-    config: ConfigDict,
-    params: PyTree,
-    batch_stats: PyTree,
-    data: PyTree,
-    key: jax.Array,
+    model: nn.Module, params: PyTree, batch_stats: PyTree, batch: Batch, key: jax.Array
 ) -> tuple[jax.Array, tuple[PyTree, Metrics]]:
-    """Draws a batch and returns its loss, with the new batch statistics and the accuracy."""
-    batch_key, dropout_key = jax.random.split(key)
-    batch = draw_batch(
-        batch_key,
-        data["signals"],
-        batch_size=config.train.batch_size,
-        window=config.data.window,
-        limits=Augmentation(**config.augment),
-    )
+    """Returns the batch's loss, with the new batch statistics and the accuracy."""
     (logits, _), updated = model.apply(
         {"params": params, "batch_stats": batch_stats},
-        scale(batch.signal, data["scaling"], config.model.scaling),
+        batch.inputs,
         train=True,
         mutable="batch_stats",
-        rngs={"dropout": dropout_key},
+        rngs={"dropout": key},
     )
-    targets = jax.nn.one_hot(batch.label, logits.shape[1])
-    targets = optax.smooth_labels(targets, config.train.label_smoothing)
-    loss = optax.softmax_cross_entropy(logits, targets).mean()
+    loss = optax.softmax_cross_entropy_with_integer_labels(logits, batch.label).mean()
     return loss, (updated["batch_stats"], {"accuracy": (logits.argmax(1) == batch.label).mean()})

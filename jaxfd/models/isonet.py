@@ -26,7 +26,11 @@ class ISONet(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> Prediction:
-        """Classifies windows, [batch, time, channels], of at least `shortest_window` samples."""
+        """Classifies inputs, [batch, time, ...], at least `shortest_window` long.
+
+        Axes after time, such as a spectrogram's bins, all count as channels.
+        """
+        x = x.reshape(*x.shape[:2], -1)
         conv = Conv if self.plain else ISOConv
         for block in range(self.depth):
             x = conv(self.width * 2**block, self.kernel_size, name=f"conv{block}")(x)

@@ -12,13 +12,14 @@ from jaxfd.models.isonet import ISONet
 MAX_WEIGHTS = 200_000_000  # In one layer. The paper's largest has 1.2 million.
 
 
-def _isonet(config: ConfigDict, classes: int, window: int) -> tuple[nn.Module, nn.Module]:
+def _isonet(config: ConfigDict, classes: int, length: int) -> tuple[nn.Module, nn.Module]:
     check_choice("model.activation", config.activation, ACTIVATIONS)
     model = ISONet(classes, config.depth, config.width, config.kernel_size, config.activation)
-    if window < model.shortest_window:
+    if length < model.shortest_window:
         raise UserError(
-            f"model.depth={model.depth} with model.kernel_size={model.kernel_size} needs "
-            f"data.window of at least {model.shortest_window}, not {window}."
+            f"model.depth={model.depth} with model.kernel_size={model.kernel_size} needs inputs of "
+            f"at least {model.shortest_window} samples or STFT frames, but data.window gives "
+            f"{length}."
         )
     if (model.width * 2 ** (model.depth - 1)) ** 2 // 2 * model.kernel_size > MAX_WEIGHTS:
         raise UserError(
@@ -28,8 +29,8 @@ def _isonet(config: ConfigDict, classes: int, window: int) -> tuple[nn.Module, n
     return model, model.clone(plain=True)
 
 
-def _cnn(config: ConfigDict, classes: int, window: int) -> tuple[nn.Module, nn.Module]:
-    _, plain = _isonet(config, classes, window)
+def _cnn(config: ConfigDict, classes: int, length: int) -> tuple[nn.Module, nn.Module]:
+    _, plain = _isonet(config, classes, length)
     return plain, plain
 
 
@@ -39,10 +40,10 @@ MODELS: dict[str, Callable[[ConfigDict, int, int], tuple[nn.Module, nn.Module]]]
 }
 
 
-def build_model(config: ConfigDict, classes: int, window: int) -> tuple[nn.Module, nn.Module]:
+def build_model(config: ConfigDict, classes: int, length: int) -> tuple[nn.Module, nn.Module]:
     """Returns the network to train, and the one that predicts from its folded variables.
 
-    `config` is the `model` section.
+    `config` is the `model` section, and `length` that of the input's time axis.
     """
     check_choice("model.name", config.name, MODELS)
-    return MODELS[config.name](config, classes, window)
+    return MODELS[config.name](config, classes, length)

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from jaxfd.errors import printable, some
 from jaxfd.storage.run_folder import RunFolder
 
 _COLUMNS = {"precision": "Precision", "recall": "Recall", "false_positive_rate": "False positives"}
@@ -18,7 +19,11 @@ def summary(results: dict[str, Any], run: RunFolder) -> str:
     """Returns the split, the scores and where to look next, from the content of results.json."""
     test, seeds = results["test"], len(results["seeds"])
     per_class = [
-        [name, *(_percent(scores[key]["mean"]) for key in _COLUMNS), f"{scores['windows']:,}"]
+        [
+            printable(name),
+            *(_percent(scores[key]["mean"]) for key in _COLUMNS),
+            f"{scores['windows']:,}",
+        ]
         for name, scores in test["per_class"].items()
     ]
     scores = ", ".join(
@@ -29,7 +34,7 @@ def summary(results: dict[str, Any], run: RunFolder) -> str:
         [
             f"{results['name']} on {data_title(results['data'])}, {seeds} seed{'s' * (seeds > 1)}",
             *split_lines(results["split"]),
-            *results["notes"],
+            *map(printable, results["notes"]),
             "",
             *_table([["Class", *_COLUMNS.values(), "Windows"], *per_class]),
             "",
@@ -54,7 +59,7 @@ def split_lines(split: dict[str, Any]) -> list[str]:
         "classes_untested": "Absent from the test data",
     }
     return lines + [
-        f"{text}: {', '.join(split[key])}." for key, text in caveats.items() if split[key]
+        f"{text}: {some(split[key], 30)}." for key, text in caveats.items() if split[key]
     ]
 
 

@@ -1,15 +1,17 @@
 """TensorBoard event files."""
 
+import io
 import textwrap
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
+from PIL import Image
 from tensorboardX import summary
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.proto.summary_pb2 import Summary
 
 
 class Events:
@@ -35,18 +37,20 @@ class Events:
         self._writer.close()
 
     def scalars(self, section: str, values: Mapping[str, Any], step: int) -> None:
-        parts = [summary.scalar(f"{section}/{name}", float(values[name])) for name in values]
-        for part in parts[1:]:
-            parts[0].MergeFrom(part)
-        self._write(step, summary=parts[0])
+        entries = [
+            Summary.Value(tag=f"{section}/{name}", simple_value=float(value))
+            for name, value in values.items()
+        ]
+        self._write(step, summary=Summary(value=entries))
 
     def text(self, tag: str, text: str) -> None:
         """Shows `text` as a code block, so that none of it is read as Markdown."""
         self._write(0, summary=summary.text(tag, textwrap.indent(text, "    ")))
 
-    def image(self, tag: str, pixels: np.ndarray, step: int) -> None:
-        """Shows `pixels`, [height, width, colours] in uint8."""
-        self._write(step, summary=summary.image(tag, pixels, dataformats="HWC"))
+    def image(self, tag: str, png: bytes, step: int) -> None:
+        width, height = Image.open(io.BytesIO(png)).size
+        image = Summary.Image(width=width, height=height, encoded_image_string=png)
+        self._write(step, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
 
     def _write(self, step: int, **content: Any) -> None:
         self._writer.write_event(Event(wall_time=time.time(), step=step, **content))

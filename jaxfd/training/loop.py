@@ -14,7 +14,8 @@ from jaxfd.errors import UserError
 from jaxfd.storage.checkpoints import Checkpoints
 from jaxfd.storage.events import Events
 from jaxfd.storage.run_folder import TrialFolder
-from jaxfd.training.step import Metrics, TrainState
+from jaxfd.training.step import TrainState
+from jaxfd.training.stepper import Stepper
 from jaxfd.types import PyTree
 
 
@@ -29,7 +30,7 @@ class Best(NamedTuple):
 
 def train(
     state: TrainState,
-    advance: Callable[[TrainState, int], tuple[TrainState, Metrics]],
+    stepper: Stepper,
     validate: Callable[[PyTree], dict[str, float]],
     schedule: Callable[[int], object],
     config: ConfigDict,
@@ -39,7 +40,7 @@ def train(
 
     Args:
         state: A freshly initialised state.
-        advance: Takes a number of steps and returns their mean metrics.
+        stepper: Takes the steps.
         validate: Returns the `loss` and `accuracy` of variables on the validation data.
         schedule: The learning rate by step, for the log.
         config: The `train` section.
@@ -56,16 +57,16 @@ def train(
         ):
             while step < config.steps:
                 count = _steps_to_next_stop(step, config)
-                state, metrics = advance(state, count)
+                state, metrics = stepper.take(state, count)
                 step += count
-                logged = _finite(jax.device_get(metrics), "training", step)
+                logged = _finite(metrics, "training", step)
                 events.scalars("train", logged | {"learning_rate": schedule(step - 1)}, step)
 
                 if step % config.eval_every == 0 or step == config.steps:
                     scores = _finite(validate(state.variables), "validation", step)
                     events.scalars("validation", scores, step)
                     if scores["loss"] < best.loss:
-                        # A copy, because the next call to `advance` reuses the state's memory.
+                        # A copy, because the next steps reuse the state's memory.
                         best = Best(jax.tree.map(np.array, state.variables), step, **scores)
                     checkpoints.save(step, (state, best))
 

@@ -7,12 +7,15 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jaxfd.types import PyTree
+from jaxfd.types import Batch, PyTree
 
 Metrics = dict[str, jax.Array]
 
-# (params, batch_stats, data, key) -> (loss, (new batch_stats, metrics)). It draws its own batch.
-Objective = Callable[[PyTree, PyTree, PyTree, jax.Array], tuple[jax.Array, tuple[PyTree, Metrics]]]
+# (what a feed supplied, step) -> batch
+Draw = Callable[[PyTree, jax.Array], Batch]
+
+# (params, batch_stats, batch, key) -> (loss, (new batch_stats, metrics))
+Objective = Callable[[PyTree, PyTree, Batch, jax.Array], tuple[jax.Array, tuple[PyTree, Metrics]]]
 
 
 class TrainState(NamedTuple):
@@ -28,7 +31,7 @@ class TrainState(NamedTuple):
         return {"params": self.params, "batch_stats": self.batch_stats}
 
 
-# (state, data, key, count) -> (state after `count` more steps, their mean metrics)
+# (state, data, key, count) -> (state after `count` more steps, their summed metrics)
 Advance = Callable[[TrainState, PyTree, jax.Array, int], tuple[TrainState, Metrics]]
 
 
@@ -37,7 +40,9 @@ def initial_state(variables: PyTree, optimizer: optax.GradientTransformation) ->
     return TrainState(jnp.zeros((), int), params, variables["batch_stats"], optimizer.init(params))
 
 
-def make_advance(objective: Objective, optimizer: optax.GradientTransformation) -> Advance:
+def make_advance(
+    draw: Draw, objective: Objective, optimizer: optax.GradientTransformation
+) -> Advance:
     """Compiles a loop of training steps, which uses up the state that it is given.
 
     One compilation serves every count and key. Each step's randomness comes from the key and
@@ -47,7 +52,10 @@ def make_advance(objective: Objective, optimizer: optax.GradientTransformation) 
     @jax.jit
     def step(state: TrainState, data: PyTree, key: jax.Array) -> tuple[TrainState, Metrics]:
         (loss, (batch_stats, metrics)), grads = jax.value_and_grad(objective, has_aux=True)(
-            state.params, state.batch_stats, data, jax.random.fold_in(key, state.step)
+            state.params,
+            state.batch_stats,
+            draw(data, state.step),
+            jax.random.fold_in(key, state.step),
         )
         updates, optimizer_state = optimizer.update(grads, state.optimizer, state.params)
         params = optax.apply_updates(state.params, updates)
@@ -62,7 +70,6 @@ def make_advance(objective: Objective, optimizer: optax.GradientTransformation) 
             return state, optax.tree.add(carry[1], metrics)
 
         zeros = optax.tree.zeros_like(jax.eval_shape(step, state, data, key)[1])
-        state, totals = jax.lax.fori_loop(0, count, add_step, (state, zeros))
-        return state, optax.tree.scale(1 / count, totals)
+        return jax.lax.fori_loop(0, count, add_step, (state, zeros))
 
     return jax.jit(advance, donate_argnums=0)

@@ -1,6 +1,6 @@
 """Reads signals and their sampling rates from the files that instruments and programs write."""
 
-from jaxfd.data.readers.channel import Channel, ChannelNeeded, Measurement, RateNeeded, printable
+from jaxfd.data.readers.channel import Channel, ChannelNeeded, Measurement, RateNeeded
 from jaxfd.data.readers.formats import SUFFIXES, TABLE_SUFFIXES, read_cells, read_channels
 from jaxfd.data.readers.limits import MAX_BYTES, MAX_CELLS, MAX_CHANNELS, MAX_SAMPLES
 from jaxfd.data.readers.selection import choose, find_channel, read
@@ -18,7 +18,6 @@ __all__ = [
     "RateNeeded",
     "choose",
     "find_channel",
-    "printable",
     "read",
     "read_cells",
     "read_channels",

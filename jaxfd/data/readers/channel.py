@@ -51,8 +51,3 @@ class ChannelNeeded(UserError):
 
 class Unreadable(Exception):
     """What is wrong with a file, worded to follow its name: "is cut off"."""
-
-
-def printable(text: str) -> str:
-    """Spells out control characters, so that text from a file cannot steer a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

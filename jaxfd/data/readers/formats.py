@@ -8,9 +8,9 @@ from os import PathLike
 from pathlib import Path
 from types import ModuleType
 
-from jaxfd.data.readers.channel import Channel, Unreadable, printable
+from jaxfd.data.readers.channel import Channel, Unreadable
 from jaxfd.data.readers.limits import check_bytes, check_samples
-from jaxfd.errors import UserError
+from jaxfd.errors import UserError, printable
 
 # Suffix: the format's name and its module, which is imported on first use along with its library.
 _FORMATS = {

@@ -7,10 +7,10 @@ from os import PathLike
 
 import numpy as np
 
-from jaxfd.data.readers.channel import Channel, ChannelNeeded, Measurement, RateNeeded, printable
+from jaxfd.data.readers.channel import Channel, ChannelNeeded, Measurement, RateNeeded
 from jaxfd.data.readers.formats import read_channels
 from jaxfd.data.readers.names import split_unit
-from jaxfd.errors import UserError
+from jaxfd.errors import UserError, printable
 
 _MAX_LISTED = 30
 

@@ -1,0 +1,179 @@
+"""A user's own recordings: a subfolder for each class, or a manifest."""
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ml_collections import ConfigDict
+from tqdm import tqdm
+
+from jaxfd.data import readers
+from jaxfd.data.manifest import Entry, read_manifest, spelling
+from jaxfd.data.public.sensors import split_channels
+from jaxfd.errors import Problems, UserError, some
+from jaxfd.types import Recording, Source
+
+MAX_FILES = 200_000
+MAX_CLASSES = 1_000
+
+_MANIFESTS = ("manifest", "labels")
+_PARTS = ("train", "training", "val", "valid", "validation", "test", "testing")
+_SYSTEM_NAMES = ("__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "@eadir", "__pycache__")
+_PROSE = re.compile(r"(read[ _-]?me|licen[cs]e|notes?|info|description)(\.txt)", re.IGNORECASE)
+
+
+def open_folder(config: ConfigDict) -> Source:
+    """Lists the recordings under `data.dir`, a folder or a manifest. `config` is `data`."""
+    if not config.dir:
+        raise UserError("data.name=folder needs --config.data.dir=FOLDER.")
+    path = Path(config.dir).expanduser()
+    if not path.exists():
+        raise UserError(f"There is no folder or manifest {path}.")
+    manifest = _find_manifest(path) if path.is_dir() else path
+    root = manifest.parent if manifest else path
+    entries, notes = _from_manifest(manifest) if manifest else _from_subfolders(root)
+
+    # Sorted, since neighbouring numbers are often alike and a split keeps neighbours together.
+    entries = sorted(_one_spelling(entries), key=lambda entry: _natural(entry.file))
+    classes = tuple(sorted({entry.label for entry in entries}, key=_natural))
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise UserError(
+            f"Training needs 2 to {MAX_CLASSES:,} classes, but {manifest or root} has "
+            f"{len(classes):,}{f' ({some(classes)})' if classes else ''}. Give each class a "
+            "subfolder, or list the files in a manifest.csv with the columns file and label. "
+            + " ".join(notes)
+        )
+    if len(entries) > MAX_FILES:
+        raise UserError(f"{manifest} lists more than the limit of {MAX_FILES:,} recordings.")
+    return Source(classes, _read(root, entries, config), notes=tuple(notes))
+
+
+def _find_manifest(folder: Path) -> Path | None:
+    names = {stem + suffix for stem in _MANIFESTS for suffix in readers.TABLE_SUFFIXES}
+    found = sorted(name for name in os.listdir(folder) if name.lower() in names)
+    if len(found) > 1:
+        raise UserError(f"{folder} has {' and '.join(found)}; set data.dir to the one to use.")
+    return folder / found[0] if found else None
+
+
+def _from_manifest(manifest: Path) -> tuple[list[Entry], list[str]]:
+    """Returns entries whose files exist, under the names that they have on disk."""
+    root = manifest.parent
+    entries, unused = read_manifest(manifest)
+    paths = [Path(os.path.normpath(entry.file)).as_posix() for entry in entries]
+    if not all((root / path).is_file() for path in paths):
+        # Windows and macOS ignore letter case, so their manifests may differ from the disk.
+        alike: dict[str, list[str]] = {}
+        for name in _walk(root):
+            alike.setdefault(spelling(name), []).append(name)
+        found = [[p] if (root / p).is_file() else alike.get(spelling(p), []) for p in paths]
+        if absent := [path for path, names in zip(paths, found, strict=True) if len(names) != 1]:
+            raise Problems([f"{path} is in {manifest.name}, but not in {root}." for path in absent])
+        paths = [names[0] for names in found]
+    notes = [f"Columns of {manifest.name} that were not used: {some(unused)}."] if unused else []
+    return [entry._replace(file=path) for entry, path in zip(entries, paths, strict=True)], notes
+
+
+def _from_subfolders(root: Path) -> tuple[list[Entry], list[str]]:
+    entries, strays = [], []
+    for name in _walk(root):
+        path = Path(name)
+        readable = path.suffix.lower() in readers.SUFFIXES and not _PROSE.fullmatch(path.name)
+        if readable and len(path.parts) > 1:
+            entries.append(Entry(name, label=path.parts[0]))
+        else:
+            strays.append(name)
+    notes = [f"Left out, as no recording in a class's folder: {some(strays)}."] if strays else []
+    used = {entry.label for entry in entries}
+    if len(parts := sorted(name for name in used if name.lower() in _PARTS)) > 1:
+        raise UserError(
+            f"The folders {', '.join(parts)} in {root} look like parts of a split, not classes. "
+            "jaxfd makes its own split: give each class one subfolder, or write a manifest."
+        )
+    if empty := [one.name for one in _contents(root) if one.is_dir() and one.name not in used]:
+        notes.append(f"Folders without recordings, which are no classes: {some(empty)}.")
+    return entries, notes
+
+
+def _walk(root: Path) -> list[str]:
+    """Lists the files at any depth, relative to `root`. Links are followed, but not in circles."""
+    names: list[str] = []
+    pending, seen = [(root, frozenset({root.resolve()}))], 0
+    while pending:
+        folder, ancestors = pending.pop()
+        contents = _contents(folder)
+        if (seen := seen + len(contents)) > MAX_FILES:
+            raise UserError(f"{root} holds more than the limit of {MAX_FILES:,} files and folders.")
+        for one in contents:
+            path = Path(one.path)
+            if not one.is_dir():
+                names.append(path.relative_to(root).as_posix())
+            elif path.resolve() not in ancestors:
+                pending.append((path, ancestors | {path.resolve()}))
+    return sorted(names)
+
+
+def _contents(folder: Path) -> list[os.DirEntry[str]]:
+    """Lists a folder, less hidden files, the system's own, and the runs that jaxfd wrote."""
+    return [
+        one
+        for one in sorted(os.scandir(folder), key=lambda one: one.name)
+        if not one.name.startswith((".", "~$"))
+        and one.name.lower() not in _SYSTEM_NAMES
+        and not (one.is_dir() and Path(one.path, "run.json").exists())
+    ]
+
+
+def _one_spelling(entries: list[Entry]) -> list[Entry]:
+    """Gives names that differ only in case or space their commonest spelling."""
+    for field in ("label", "specimen", "condition"):
+        counts = Counter(name for entry in entries if (name := getattr(entry, field)))
+        usual = {spelling(name): name for name in sorted(counts, key=lambda n: (counts[n], n))}
+        renamed = {name: " ".join(usual[spelling(name)].split()) for name in counts}
+        entries = [e._replace(**{field: renamed.get(getattr(e, field))}) for e in entries]  # type: ignore[arg-type]
+    return entries
+
+
+def _natural(name: str) -> list[str | int]:
+    """A sort key that puts run2 before run10."""
+    parts = re.split(r"([0-9]+)", spelling(name))
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _read(root: Path, entries: Sequence[Entry], config: ConfigDict) -> Iterator[Recording]:
+    """Yields every recording that can be read, and only then raises for the others."""
+    problems = []
+    for entry in tqdm(entries, "Reading", unit=" files", delay=2, leave=False, disable=None):
+        try:
+            yield _recording(root, entry, config)
+        except readers.RateNeeded as error:
+            problems.append(f"{error} Give it with --config.data.rate or a manifest.")
+        except readers.ChannelNeeded as error:
+            problems.append(f"{error} Choose with --config.data.channels or a manifest.")
+        except UserError as error:
+            problems.append(str(error))
+    if problems:
+        raise Problems(problems)
+
+
+def _recording(root: Path, entry: Entry, config: ConfigDict) -> Recording:
+    channels = split_channels(entry.channel or config.channels)
+    found = readers.read(
+        root / entry.file, rate=entry.rate or config.rate or None, channels=channels
+    )
+    if entry.rate and not math.isclose(entry.rate, found.rate, rel_tol=0.01):
+        raise UserError(
+            f"{entry.file} states {found.rate:,.8g} Hz, but the manifest says {entry.rate:,.8g} Hz."
+        )
+    return Recording(
+        entry.file,
+        found.signal,
+        found.rate,
+        entry.label,
+        entry.specimen,
+        entry.condition,
+        entry.rpm,
+    )

@@ -1,0 +1,98 @@
+"""From raw windows to a network's input: scaling, and the STFT if it is asked for."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+
+from jaxfd.data.windows import Grid, sample_windows
+from jaxfd.dsp.stft import log_spectrogram
+from jaxfd.errors import UserError, check_choice
+from jaxfd.types import PyTree, Recording
+
+_BLOCK = 2**18  # Samples of a channel that are summed at once.
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """The `input` section of the config. Both feeds and `predict` apply the same one.
+
+    Attributes:
+        scaling: `training` standardises each channel by the training data's mean and deviation.
+            `window` standardises each window by its own, so that loudness says nothing.
+        transform: `waveform`, or `stft` for a log spectrogram, standardised like the samples.
+        frame: Samples in an STFT frame.
+        hop: Samples between STFT frames.
+    """
+
+    scaling: str = "training"
+    transform: str = "waveform"
+    frame: int = 128
+    hop: int = 80
+
+    @classmethod
+    def from_config(cls, config: ConfigDict) -> "FrontEnd":
+        """Reads and checks the whole config's `input` section."""
+        self = cls(**config.input)
+        check_choice("input.scaling", self.scaling, ("training", "window"))
+        check_choice("input.transform", self.transform, ("waveform", "stft"))
+        fits = self.frame % 2 == 0 and self.hop <= self.frame <= config.data.window
+        if self.transform == "stft" and not fits:
+            raise UserError(
+                f"input.frame must be even, and from input.hop={self.hop} to "
+                f"data.window={config.data.window}, not {self.frame}."
+            )
+        return self
+
+    def length(self, window: int) -> int:
+        """Returns the length of the output's time axis."""
+        return window // self.hop if self.transform == "stft" else window
+
+    def fit(self, recordings: Sequence[Recording], grid: Grid) -> PyTree:
+        """Returns what `__call__` needs to know about the training data."""
+        blocks = (
+            np.asarray(one.signal[start : start + _BLOCK])
+            for one in recordings
+            for start in range(0, one.length, _BLOCK)
+        )
+        fitted = {"samples": _moments(blocks)}
+        if self.transform == "stft":
+            windows = sample_windows(recordings, grid, most=max(1, 2**21 // grid.window))
+            signals = np.stack([np.asarray(window.signal) for window in windows])
+            spectra = np.asarray(jax.jit(self._unstandardised)(fitted, signals))
+            fitted["spectra"] = _moments(one.reshape(-1, one.shape[-1]) for one in spectra)
+        return fitted
+
+    def __call__(self, fitted: PyTree, windows: jax.Array) -> jax.Array:
+        """[batch, time, channels] -> the same shape, or [batch, frames, bins, channels]"""
+        inputs = self._unstandardised(fitted, windows)
+        return _standardise(inputs, fitted["spectra"]) if self.transform == "stft" else inputs
+
+    def _unstandardised(self, fitted: PyTree, windows: jax.Array) -> jax.Array:
+        windows = _standardise(windows, fitted["samples"])
+        if self.scaling == "window":
+            windows -= windows.mean(1, keepdims=True)
+            windows *= jax.lax.rsqrt(jnp.square(windows).mean(1, keepdims=True) + 1e-12)
+        if self.transform == "waveform":
+            return windows
+        spectra = log_spectrogram(windows.swapaxes(1, 2), frame=self.frame, hop=self.hop)
+        return jnp.moveaxis(spectra, 1, -1)
+
+
+def _standardise(values: jax.Array, moments: PyTree) -> jax.Array:
+    return (values - moments["mean"]) * (1 / moments["std"])
+
+
+def _moments(blocks: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
+    """Returns the `mean` and `std`, each [channels], of blocks [n, channels], in one pass."""
+    counts, means, variances = zip(
+        *((len(one), one.mean(0, dtype=float), one.var(0, dtype=float)) for one in blocks),
+        strict=True,
+    )
+    mean = np.average(means, axis=0, weights=counts)
+    variance = np.average(variances + np.square(means - mean), axis=0, weights=counts)
+    std = np.where(variance > 0, np.sqrt(variance), 1)
+    return {"mean": mean.astype(np.float32), "std": std.astype(np.float32)}

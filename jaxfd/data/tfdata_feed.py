@@ -1,0 +1,117 @@
+"""The `tfdata` feed: a tf.data pipeline that streams windows, for data of any size.
+
+It maps step numbers to prepared batches on the host's cores, ahead of the training. The picking
+and preparing are the `device` feed's own JAX functions, converted to TensorFlow operations.
+Batches travel in blocks of several steps, which one call of the compiled loop uses up.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxfd.data.batches import Picks, Plan, Recipe, Supply
+from jaxfd.data.tensorflow_setup import import_tensorflow
+from jaxfd.errors import UserError
+from jaxfd.types import Batch, PyTree, Recording
+
+_BLOCK_STEPS = 25
+_BLOCK_NUMBERS = 2**22  # Fewer steps make a block where the batches are large.
+_PARALLEL = 2  # Blocks in work at each stage. Fixed, since autotuning would let memory grow.
+
+
+def block_steps(recipe: Recipe, channels: int) -> int:
+    """Returns how many steps' batches make a block."""
+    return min(max(_BLOCK_NUMBERS // (recipe.batch_size * recipe.span * channels), 1), _BLOCK_STEPS)
+
+
+def pipeline(
+    recipe: Recipe,
+    plan: Plan,
+    stretches: Sequence[Recording],
+    *,
+    first_block: int = 0,
+    host: int = 0,
+    hosts: int = 1,
+) -> Any:
+    """Returns an endless `tf.data.Dataset` of blocks of batches.
+
+    Block n is a `Batch` whose first axis runs over the `block_steps` steps from
+    `n * block_steps`. Each host reads and prepares only its own rows of every batch.
+    """
+    if recipe.batch_size % hosts:
+        raise UserError(f"train.batch_size={recipe.batch_size} must divide among {hosts} hosts.")
+    tf = import_tensorflow()
+    channels = stretches[0].signal.shape[1]
+    steps, rows = block_steps(recipe, channels), recipe.batch_size // hosts
+    shape = (steps, rows, recipe.span, channels)
+
+    def pick(plan: Plan, block: jax.Array) -> Picks:
+        picks = jax.vmap(partial(recipe.pick, plan))(block * steps + jnp.arange(steps))
+        return jax.tree.map(lambda field: field[:, host * rows : (host + 1) * rows], picks)
+
+    def fetch(indices: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        sources = np.zeros((steps * rows, *shape[2:]), np.float32)
+        places = zip(sources, indices.ravel().tolist(), offsets.ravel().tolist(), strict=True)
+        for source, index, offset in places:
+            samples = stretches[index].signal[offset : offset + recipe.span]
+            source[: len(samples)] = samples
+        return sources.reshape(shape)
+
+    def with_sources(picks: Picks) -> tuple[Picks, Any]:
+        sources = tf.numpy_function(
+            fetch, [picks.stretch, picks.offset], tf.float32, stateful=False
+        )
+        return picks, tf.ensure_shape(sources, shape)
+
+    def prepare(plan: Plan, picks: Picks, sources: jax.Array) -> Batch:
+        # Step by step, so that the work stays in the cache.
+        return jax.lax.map(lambda one: recipe.prepare(plan, *one), (picks, sources))
+
+    def mapped(dataset: Any, function: Callable[..., Any]) -> Any:
+        plain = tf.autograph.experimental.do_not_convert(lambda *inputs: function(*inputs))
+        return dataset.map(plain, num_parallel_calls=_PARALLEL, deterministic=True)
+
+    constants = jax.tree.map(lambda array: tf.constant(np.asarray(array)), plan)
+    dataset = tf.data.Dataset.counter(first_block, dtype=tf.int32)
+    dataset = mapped(dataset, partial(_converted(pick), constants))
+    dataset = mapped(dataset, with_sources)
+    dataset = mapped(dataset, partial(_converted(prepare), constants))
+    return dataset.prefetch(1)
+
+
+def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
+    from jax.experimental import jax2tf  # Imports TensorFlow.
+
+    return jax2tf.convert(function, with_gradient=False, native_serialization_platforms=["cpu"])
+
+
+@contextmanager
+def supply(recipe: Recipe, plan: Plan, stretches: Sequence[Recording]) -> Iterator[Supply]:
+    """Streams blocks from whichever step is asked for first. Steps must then follow in order."""
+    steps = block_steps(recipe, stretches[0].signal.shape[1])
+    shard = {"host": jax.process_index(), "hosts": jax.process_count()}
+    blocks, block, number = None, None, -1
+
+    def block_for(step: int) -> tuple[PyTree, int]:
+        nonlocal blocks, block, number
+        if blocks is None:
+            dataset = pipeline(recipe, plan, stretches, first_block=step // steps, **shard)
+            blocks = dataset.as_numpy_iterator()
+        if number != step // steps:
+            block, number = jax.device_put(next(blocks)), step // steps
+        return block, (number + 1) * steps
+
+    try:
+        yield block_for
+    finally:
+        blocks = None  # Stops the pipeline's threads while Python can still serve them.
+
+
+def draw(recipe: Recipe, block: Batch, step: jax.Array) -> Batch:
+    """Returns a step's batch, inside the compiled loop."""
+    return jax.tree.map(lambda field: field[step % len(field)], block)
