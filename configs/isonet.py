@@ -18,23 +18,28 @@ def get_config(variant: str = "short") -> ConfigDict:
     config = default_config()
     config.model.name = "isonet"
     config.optimizer.name = "adan"
+    config.optimizer.learning_rate = 5e-4
 
     if variant == "paper":
         epoch = 76  # Steps in one pass over the paper's 2,412 training windows.
         config.train.steps = 200 * epoch
         config.train.eval_every = epoch
-        config.optimizer.learning_rate = 5e-4
-        config.optimizer.schedule = "steps"  # A tenth after 60, 120 and 180 of the 200 epochs.
         config.train.balanced = False
+        config.optimizer.schedule = "steps"  # A tenth after 60, 120 and 180 of the 200 epochs.
         return config
 
     config.train.steps = 800
-    config.optimizer.learning_rate = 3e-3
     config.optimizer.schedule = "cosine"
+    # These keep the network from leaning on a level or a tone that changes with the load.
+    config.augment.equalizer_db = 6.0
+    config.augment.gain_db = 3.0
+    config.augment.noise = 0.5
+    config.augment.flip = True
 
     if variant == "smoke":
         config.data.simulated.specimens = 3
         config.model.width = 4
+        config.optimizer.learning_rate = 3e-3
         config.train.steps = 20
         config.train.log_every = 5
         config.train.eval_every = 10

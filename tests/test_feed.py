@@ -89,8 +89,9 @@ def test_interpolation_follows_a_tone(cycles_per_sample):
     np.testing.assert_allclose(actual, tone(positions), atol=0.02)
 
 
-@pytest.mark.parametrize(("cycles", "gain_db"), [(10, 4), (25, 10), (40, -2)])
-def test_the_equalizer_joins_its_bands_by_straight_lines(cycles, gain_db):
-    tone = np.sin(2 * np.pi * cycles * np.arange(100) / 100)[:, None].astype("f4")
-    actual = equalize(tone, np.float32([0, 10, -10]))
-    np.testing.assert_allclose(actual, tone * 10 ** (gain_db / 20), atol=1e-5)
+@pytest.mark.parametrize("band", range(5))
+def test_the_equalizer_gives_each_band_its_gain(band):
+    band_db = np.float32([0, 6, -6, 2, -3])
+    tone = np.cos(np.pi * band / 4 * np.arange(100))[:, None].astype("f4")
+    expected = tone * 10 ** (band_db[band] / 20)
+    np.testing.assert_allclose(equalize(tone, band_db)[:-4], expected[:-4], atol=1e-5)

@@ -60,6 +60,14 @@ def test_both_feeds_give_the_same_batches_from_any_step(transform, tolerance, mo
     assert not np.allclose(streamed[0].inputs, streamed[25].inputs)
 
 
+def test_preparing_uses_no_fft_which_could_deadlock_the_pipeline():
+    recipe, plan, stretches = material("stft")
+    with device_feed.supply(recipe, plan, stretches) as supply:
+        program = jax.jit(partial(device_feed.draw, recipe)).lower(supply(0)[0], 0).as_text()
+    assert "stablehlo.dot_general" in program
+    assert "stablehlo.fft" not in program
+
+
 def test_hosts_share_out_the_rows_of_each_batch():
     parts = material()
 
@@ -112,7 +120,9 @@ def test_tensorflow_is_imported_only_for_its_feed_and_is_quiet(feed, tmp_path):
     code = "import sys, jaxfd.cli as cli; cli.main(); print('tensorflow' in sys.modules)"
     flags = ["--config=isonet:smoke", f"--config.data.feed={feed}", "--config.model.depth=1"]
     command = [sys.executable, "-c", code, "train", *flags, "--config.input.transform=stft"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, text=True, check=True, timeout=300
+    )
     assert "Test accuracy" in done.stdout
     assert done.stdout.splitlines()[-1] == str(feed == "tfdata")
     ours = ("isonet on", "Split by", "fold2-seed0")

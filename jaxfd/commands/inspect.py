@@ -137,10 +137,10 @@ def _plot(found: Sequence[Channel], arguments: argparse.Namespace) -> None:
     wanted = None if arguments.channel is None else [arguments.channel]
     chosen = choose(found, arguments.file, rate=arguments.rate, channels=wanted)
 
+    from jaxfd.reports.plots import names_as_text
     from jaxfd.reports.signal_plots import signal_figure
 
     title = f"{arguments.file.name[:60]}, channel {chosen.channels[0][:60]}, {chosen.rate:.10g} Hz"
-    figure = signal_figure(chosen.signal[:, 0], chosen.rate, printable(title))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with names_as_text():
+        figure = signal_figure(chosen.signal[:, 0], chosen.rate, printable(title))
         figure.savefig(arguments.plot, dpi=110)

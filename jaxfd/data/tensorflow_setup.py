@@ -12,7 +12,8 @@ from jaxfd.errors import UserError
 @functools.cache
 def import_tensorflow() -> Any:
     """Returns the `tensorflow` module, for tf.data on the CPU."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":  # Importing JAX sets it to 1.
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     # oneDNN announces itself whatever the log level, and tf.data has no use for it.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     os.environ.setdefault("NO_GCE_CHECK", "true")  # Or it asks a metadata server for credentials.

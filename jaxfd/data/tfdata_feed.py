@@ -3,6 +3,9 @@
 It maps step numbers to prepared batches on the host's cores, ahead of the training. The picking
 and preparing are the `device` feed's own JAX functions, converted to TensorFlow operations.
 Batches travel in blocks of several steps, which one call of the compiled loop uses up.
+
+Those functions must not use `jnp.fft`. XLA's FFT makes a thread of the CPU's pool wait for the
+others, so two blocks in work at once can deadlock two cores.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -71,13 +71,20 @@ def augment(
 def equalize(signal: jax.Array, band_db: jax.Array) -> jax.Array:
     """Filters a signal, [time, channels], as another load or mounting would colour it.
 
-    The gains in dB, [bands], lie evenly from 0 Hz to half the rate, joined by straight lines.
+    The gains in dB, [bands], lie evenly from 0 Hz to half the rate. The filter is the shortest
+    symmetric one that passes through them all.
     """
-    spectrum = jnp.fft.rfft(signal, axis=0)
-    places = np.linspace(0, len(band_db) - 1, len(spectrum))
-    weights = np.maximum(1 - np.abs(places[:, None] - np.arange(len(band_db))), 0)
-    gain_db = (weights * band_db).sum(1, keepdims=True)
-    return jnp.fft.irfft(spectrum * jnp.exp(gain_db * (np.log(10) / 20)), len(signal), axis=0)
+    reach = len(band_db) - 1
+    # Its response is the sum over lags of weight * cos(lag * frequency).
+    cosines = np.cos(np.pi * np.outer(np.arange(reach + 1), np.arange(reach + 1)) / reach)
+    weights = (np.linalg.inv(cosines) * 10 ** (band_db / 20)).sum(1)
+    padded = jnp.pad(signal, ((reach, reach), (0, 0)), mode="reflect")
+
+    def shifted(lag: int) -> jax.Array:
+        return padded[reach + lag : reach + lag + len(signal)]
+
+    terms = (weights[lag] / 2 * (shifted(lag) + shifted(-lag)) for lag in range(1, reach + 1))
+    return sum(terms, weights[0] * signal)
 
 
 def interpolate(signal: jax.Array, positions: jax.Array, *, last: jax.Array | int) -> jax.Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -15,7 +14,6 @@ _ENVELOPE_HZ = 1000  # Bearing and gear faults repeat more slowly than this.
 _ENVELOPE_BINS = 200  # Shown at least, however high the rate.
 
 
-@matplotlib.rc_context({"text.parse_math": False})  # Names are text, whatever they hold.
 def signal_figure(signal: np.ndarray, rate: float, title: str) -> Figure:
     """Draws the waveform, spectrum, spectrogram and envelope spectrum of `signal`, [time]."""
     figure = Figure(figsize=(12, 7), layout="constrained")
