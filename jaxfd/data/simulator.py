@@ -84,7 +84,7 @@ def draw_specimen(
         damping=rng.uniform(0.03, 0.08, 3),
         coupling=rng.uniform(0.3, 1.0, 3),
         harmonics=rng.uniform(0, 1.5, 6) / np.arange(1, 7),
-        severity=rng.uniform(0.7, 2.0),
+        severity=rng.uniform(0.9, 2.0),
         slip=rng.uniform(0.005, 0.015),
         sensor_noise=rng.uniform(0.2, 0.6),
         gain=0.1 * 10 ** rng.uniform(-0.5, 0.5),
