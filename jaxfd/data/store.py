@@ -49,13 +49,12 @@ class Store:
             ) from error
         return StoredSignal(self, offset, samples.shape)
 
-    def read(self, offset: int, shape: tuple[int, ...]) -> np.ndarray:
-        samples = np.empty(shape, np.float32)
+    def read(self, offset: int, out: np.ndarray) -> None:
+        """Fills `out` from the file, starting at byte `offset`."""
         file: Any = self._file
         with self._lock:
             file.seek(offset)
-            file.readinto(samples)
-        return samples
+            file.readinto(out)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,4 +76,15 @@ class StoredSignal:
         )
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        return self.store.read(self.offset, self.shape)
+        samples = np.empty(self.shape, np.float32)
+        self.store.read(self.offset, samples)
+        return samples
+
+
+def read_into(out: np.ndarray, signal: Signal, start: int) -> None:
+    """Fills `out`, [time, channels], from sample `start` on, as far as the signal goes."""
+    out = out[: signal.shape[0] - start]
+    if isinstance(signal, StoredSignal):
+        signal.store.read(signal.offset + start * out.strides[0], out)
+    else:
+        out[:] = signal[start : start + len(out)]

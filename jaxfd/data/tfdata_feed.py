@@ -8,6 +8,7 @@ Those functions must not use `jnp.fft`. XLA's FFT makes a thread of the CPU's po
 others, so two blocks in work at once can deadlock two cores.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -18,13 +19,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxfd.data.batches import Picks, Plan, Recipe, Supply
+from jaxfd.data.store import read_into
 from jaxfd.data.tensorflow_setup import import_tensorflow
 from jaxfd.errors import UserError
 from jaxfd.types import Batch, PyTree, Recording
 
 _BLOCK_STEPS = 25
-_BLOCK_NUMBERS = 2**22  # Fewer steps make a block where the batches are large.
-_PARALLEL = 2  # Blocks in work at each stage. Fixed, since autotuning would let memory grow.
+_BLOCK_NUMBERS = 2**21  # Fewer steps make a block where the batches are large.
+_PARALLEL = 2  # Blocks prepared at once. Fixed, since autotuning would let memory grow.
 
 
 def block_steps(recipe: Recipe, channels: int) -> int:
@@ -58,11 +60,10 @@ def pipeline(
         return jax.tree.map(lambda field: field[:, host * rows : (host + 1) * rows], picks)
 
     def fetch(indices: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        sources = np.zeros((steps * rows, *shape[2:]), np.float32)
+        sources = _aligned_empty((steps * rows, *shape[2:]))
         places = zip(sources, indices.ravel().tolist(), offsets.ravel().tolist(), strict=True)
         for source, index, offset in places:
-            samples = stretches[index].signal[offset : offset + recipe.span]
-            source[: len(samples)] = samples
+            read_into(source, stretches[index].signal, offset)
         return sources.reshape(shape)
 
     def with_sources(picks: Picks) -> tuple[Picks, Any]:
@@ -75,16 +76,23 @@ def pipeline(
         # Step by step, so that the work stays in the cache.
         return jax.lax.map(lambda one: recipe.prepare(plan, *one), (picks, sources))
 
-    def mapped(dataset: Any, function: Callable[..., Any]) -> Any:
+    def mapped(dataset: Any, function: Callable[..., Any], parallel: int = 1) -> Any:
         plain = tf.autograph.experimental.do_not_convert(lambda *inputs: function(*inputs))
-        return dataset.map(plain, num_parallel_calls=_PARALLEL, deterministic=True)
+        return dataset.map(plain, num_parallel_calls=parallel, deterministic=True)
 
     constants = jax.tree.map(lambda array: tf.constant(np.asarray(array)), plan)
     dataset = tf.data.Dataset.counter(first_block, dtype=tf.int32)
     dataset = mapped(dataset, partial(_converted(pick), constants))
     dataset = mapped(dataset, with_sources)
-    dataset = mapped(dataset, partial(_converted(prepare), constants))
-    return dataset.prefetch(1)
+    dataset = mapped(dataset, partial(_converted(prepare), constants), _PARALLEL)
+    return dataset.prefetch(3)
+
+
+def _aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
+    """Returns float32 on a 64-byte border, which TensorFlow takes over instead of copying."""
+    size = math.prod(shape)
+    memory = np.empty(size + 16, np.float32)
+    return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 def _converted(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -22,21 +22,25 @@ def log_spectrogram(signal: jax.Array, *, frame: int, hop: int) -> jax.Array:
         The spectrogram, [..., time // hop, frame // 2].
     """
     *leading, time = signal.shape
-    count, spanned, margin = time // hop, -(-frame // hop), (frame - hop) // 2
+    count, half, margin = time // hop, frame // 2, (frame - hop) // 2
+    spanned = -(-half // hop)  # How many hops a half frame reaches over.
+    reach = (count + spanned - 1) * hop
     rows = signal.reshape(-1, time)
+    padded = jnp.pad(rows, ((0, 0), (margin, max(half + reach - time - margin, 0))), mode="reflect")
 
-    # Rows of one hop each; a frame is `spanned` neighbours, with zero weight past its end.
-    after = (count + spanned - 1) * hop - time - margin
-    padded = jnp.pad(rows, ((0, 0), (margin, max(after, 0))), mode="reflect")
-    hops = padded[:, : (count + spanned - 1) * hop].reshape(len(rows), -1, hop)
-    frames = jnp.concatenate([hops[:, i : i + count] for i in range(spanned)], axis=2)[..., :frame]
+    def half_frames(first: int) -> jax.Array:
+        """Returns `half` samples of each frame, from its sample `first` on, as rows."""
+        hops = padded[:, first : first + reach].reshape(len(rows), -1, hop)
+        joined = jnp.concatenate([hops[:, i : i + count] for i in range(spanned)], axis=2)
+        return joined[..., :half].reshape(-1, half)
 
-    n = np.arange(frame)
-    window = 0.5 - 0.5 * np.cos(2 * np.pi * n / frame)
-    basis = window[:, None] * np.exp(-2j * np.pi * np.outer(n, n[: frame // 2]) / frame)
-    real, imaginary = (
-        jnp.matmul(frames, part.astype(signal.dtype), precision="highest")
-        for part in (basis.real, basis.imag)
-    )
+    # The window is zero at sample 0 and symmetric about the middle one. So samples n and frame - n
+    # meet the same cosine and opposite sines, which halves the products.
+    rising, falling = half_frames(1), half_frames(half)[:, ::-1]
+    n = np.arange(1, half + 1)[:, None]
+    window = np.sin(np.pi * n / frame) ** 2 / np.where(n == half, 2, 1)  # The middle is in both.
+    angles = 2 * np.pi * n * np.arange(half) / frame
+    real = jnp.matmul(rising + falling, window * np.cos(angles), precision="highest")
+    imaginary = jnp.matmul(rising - falling, window * np.sin(angles), precision="highest")
     magnitude = jnp.sqrt(real * real + imaginary * imaginary)
-    return jnp.log(magnitude + _FLOOR).reshape(*leading, count, frame // 2)
+    return jnp.log(magnitude + _FLOOR).reshape(*leading, count, half)
