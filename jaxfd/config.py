@@ -137,8 +137,11 @@ def locate_config(spec: str) -> tuple[Path, str]:
     return folder / f"{name}.py", variant
 
 
-def check_ranges(config: ConfigDict) -> None:
-    """Raises if a number is out of range. Names are checked where they are looked up."""
+def check_values(config: ConfigDict) -> None:
+    """Raises if a value is of the wrong type or out of range. Names are checked on look-up."""
+    for key, default in flatten(default_config()).items():
+        if not isinstance(config[key], int | float if type(default) is float else type(default)):
+            raise UserError(f"{key} must be of type {type(default).__name__}, not {config[key]!r}.")
     for key, (least, greatest) in _RANGES.items():
         if not (least <= config[key] <= greatest and math.isfinite(config[key])):
             wanted = f"from {least} to {greatest}" if greatest < math.inf else "finite, 0 or more"

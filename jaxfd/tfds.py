@@ -15,7 +15,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from jaxfd.config import default_config
-from jaxfd.data.datasets import resample
+from jaxfd.data import resampling
 from jaxfd.data.public.description import PublicSet
 from jaxfd.data.public.locations import default_folder
 from jaxfd.data.public.registry import PUBLIC_SETS
@@ -119,7 +119,7 @@ class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type
 
     def _generate_examples(self) -> Iterator[tuple[int, dict[str, Any]]]:
         for index, recording in enumerate(self._source.recordings):
-            yield index, _example(resample(recording, self._facts["rate"]))
+            yield index, _example(resampling.to_lowest_rate(recording, self._facts["rates"]))
 
 
 def _survey(source: Source) -> dict[str, Any]:
@@ -129,14 +129,11 @@ def _survey(source: Source) -> dict[str, Any]:
         rates.add(recording.rate)
         parts.append(data_fingerprint(Dataset(source.classes, (recording,))))
     notes = list(source.notes)
-    if len(rates) > 1:
-        recorded = " and ".join(f"{rate:,g}" for rate in sorted(rates))
-        notes.append(
-            f"Recorded at {recorded} Hz and resampled to the lowest, because a rate that differs "
-            "by class gives the label away."
-        )
+    if resampling.are_mixed(rates):
+        notes.append(f"{resampling.describe(rates)}.")
     return {
         "rate": min(rates),
+        "rates": sorted(rates),
         "notes": notes,
         "simulated": source.simulated,
         "fingerprint": fingerprint(parts),

@@ -62,6 +62,7 @@ def test_a_mistake_gets_one_line_and_leaves_nothing_behind(flag, message, capsys
     [
         ("def get_config(:", "SyntaxError"),
         ("x = 1", "get_config"),
+        ("def get_config():\n c = default_config(); c.data.rate = None; return c", "type float"),
         ("def get_config(): return {}", "default_config()"),
         ("def get_config():\n c = default_config(); c.train.stps = 1; return c", "stps"),
         ("def get_config():\n c = default_config(); c.train.steps = 'a'; return c", "steps"),

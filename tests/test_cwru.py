@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.io
+import scipy.signal
 from helpers import smoke_config
 
 from jaxfd.data.datasets import load_dataset
@@ -19,8 +20,8 @@ def tone(hertz, rate, seconds=0.5):
 
 def write(folder, number, rate, **more):
     variables = {
-        f"X{number:03}_DE_time": tone(1000, rate) + (rate > 12_000) * tone(9000, rate),
-        f"X{number:03}_FE_time": tone(500, rate),
+        f"X{number:03}_DE_time": tone(10 * number, rate) + (rate > 12_000) * tone(9000, rate),
+        f"X{number:03}_FE_time": tone(4 * number, rate),
     }
     scipy.io.savemat(folder / f"{number}.mat", variables | more)
 
@@ -38,25 +39,29 @@ def load(folder, **overrides):
     return load_dataset(smoke_config(data__name="cwru", data__dir=folder, **overrides).data)
 
 
+def assert_holds(recording, *hertz):
+    expected = np.hstack([tone(one, 12_000) for one in hertz])
+    np.testing.assert_allclose(recording.signal[60:-60], expected[60:-60], atol=5e-3)
+
+
 def test_healthy_files_are_brought_to_12_khz_without_aliasing(folder):
     data = load(folder)
     assert (len(data.classes), len(data.recordings)) == (10, 40)
     for one in data.recordings:
         assert one.rate == 12_000
-        np.testing.assert_allclose(one.signal[50:-50], tone(1000, 12_000)[50:-50], atol=5e-3)
+        assert_holds(one, 10 * int(one.name.removesuffix(".mat")))
 
 
 def test_a_file_is_read_by_its_own_number(folder):
     write(folder, 99, 48_000, X098_DE_time=tone(3000, 48_000), i=np.ones(100), X099RPM=1752)
     write(folder, 106, 12_000, X106RPM=1732)
     by_name = {one.name: one for one in load(folder).recordings}
-    np.testing.assert_allclose(by_name["99.mat"].signal[50:99], tone(1000, 12e3)[50:99], atol=5e-3)
+    assert_holds(by_name["99.mat"], 990)
     assert (by_name["99.mat"].rpm, by_name["106.mat"].rpm) == (1752, 1772)
 
 
 def test_sensors_come_in_the_order_asked(folder):
-    signal = load(folder, data__channels="fe, DE").recordings[-1].signal
-    np.testing.assert_allclose(signal, np.hstack([tone(500, 12e3), tone(1000, 12e3)]), atol=1e-6)
+    assert_holds(load(folder, data__channels="fe, DE").recordings[-1], 4 * 237, 10 * 237)
 
 
 def test_missing_files_are_named(folder):
@@ -112,11 +117,12 @@ def test_four_classes_have_fault_sizes_as_specimens(folder):
 
 
 @pytest.mark.parametrize(("end", "sensor", "number"), [("drive", "DE", 105), ("fan", "FE", 278)])
-def test_real_faulty_files_are_unchanged(real_data, end, sensor, number):
+def test_real_faulty_files_are_unchanged_below_the_cutoff(real_data, end, sensor, number):
     data = load(real_data / "cwru", data__cwru__end=end)
     one = next(one for one in data.recordings if one.label == "inner_007")
     original = scipy.io.loadmat(real_data / f"cwru/{number}.mat")[f"X{number}_{sensor}_time"]
-    np.testing.assert_allclose(one.signal, original, rtol=1e-6)
+    (hertz, ours), (_, theirs) = (scipy.signal.welch(x[:, 0], 12e3) for x in (one.signal, original))
+    np.testing.assert_allclose(ours[hertz < 4300], theirs[hertz < 4300], rtol=0.01)
 
 
 def test_real_healthy_files_have_their_shaft_line_at_the_shaft_speed(real_data):
@@ -132,3 +138,9 @@ def test_both_sensors_of_a_real_healthy_file_stay_on_one_side(real_data):
     assert sum(one.name == "97.mat" for one in data.recordings) == 2
     assert len({one.specimen for one in data.recordings}) == 19
     assert "recording" not in audit(make_splits(data, "specimen", GRID, fold=None))["shared"]
+
+
+def test_condition_folds_are_the_loads_in_order_even_if_a_file_is_missing(folder):
+    (folder / "98.mat").unlink()
+    splits = make_splits(load(folder), "condition", GRID, fold=None)
+    assert [audit([split])["tested_conditions"] for split in splits] == [[load] for load in "0123"]

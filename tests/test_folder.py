@@ -6,6 +6,7 @@ import numpy as np
 import openpyxl
 import pytest
 import scipy.io
+import scipy.signal
 import soundfile
 from helpers import smoke_config
 
@@ -68,11 +69,38 @@ def test_mixed_rates_lengths_and_formats_keep_their_pitch(pump):
     save(pump / "worn/c.mat", hum(1100, 12, 25_600), 25_600)
     save(pump / "worn/d.npy", hum(1100, 13, 16_000))
     data = load(pump, data__rate=16_000)
-    assert "Resampled to 8,000 Hz" in data.notes[0]
+    assert "Recorded at 8,000 to 44,100 Hz" in data.notes[0]
     assert [one.length for one in data.recordings[5:]] == [4000, 8000, 8000, 16_000]
     for one in data.recordings[3:]:
         peak = np.abs(np.fft.rfft(one.signal[:, 0])).argmax()
         assert (one.rate, peak * RATE / one.length) == (RATE, 1100)
+
+
+def test_no_frequency_shows_which_rate_a_recording_had(tmp_path):
+    for seed, rate in enumerate((12_000, 48_000, 25_600)):
+        noise = np.random.default_rng(seed).normal(size=20 * rate) * rate**0.5  # Of one density.
+        save(tmp_path / f"{rate}/noise.mat", noise, rate)
+    spectra = [
+        scipy.signal.welch(one.signal[:, 0], nperseg=64)[1] for one in load(tmp_path).recordings
+    ]
+    levels = np.array(spectra) / np.median(spectra[0]) + 1e-4
+    np.testing.assert_allclose(levels[1:] / levels[0], 1, atol=0.15)
+
+
+def test_two_takes_of_a_clean_tone_are_no_copies(pump):
+    for seed in range(2):
+        tone = np.sin(0.777 * np.arange(RATE)) + 0.005 * np.random.default_rng(seed).normal(
+            size=RATE
+        )
+        save(pump / f"good/tone{seed}.mat", tone)
+    assert load(pump).notes == ()
+
+
+def test_a_copy_read_through_another_channel_stays_with_its_original(tmp_path):
+    for name, seed in (("1.csv", 0), ("copy.csv", 0), ("2.csv", 5)):
+        save(tmp_path / name, np.column_stack([hum(100, seed), hum(200, seed + 1)]))
+    (tmp_path / "manifest.csv").write_text("file,label,channel\n1.csv,a,x\ncopy.csv,a,y\n2.csv,b,x")
+    assert names(load(tmp_path)) == ["1.csv", "2.csv", "1.csv"]
 
 
 def test_stray_files_are_passed_over(pump):
@@ -82,15 +110,24 @@ def test_stray_files_are_passed_over(pump):
         (pump / name).parent.mkdir(parents=True, exist_ok=True)
         (pump / name).write_text("stray")
     save(pump / "runs/isonet-1/trials/model.npy", hum(5, 0))
-    (pump / "runs/isonet-1/run.json").write_text("{}")
+    for name in (
+        "runs/isonet-1/run.json",
+        "runs/isonet-1/split.json",
+        "worn/run.json",
+        "labels.txt",
+    ):
+        (pump / name).write_text("{}")
+    (pump / "self").symlink_to("self")
     (pump / "good/loop").symlink_to(pump)
     data = load(pump)
     assert (data.classes, names(data)) == (clean.classes, names(clean))
-    assert data.notes[0].endswith("good/README.txt, log.csv, worn/photo.jpg.")
+    assert data.notes[0].endswith(
+        "README.txt, labels.txt, log.csv, self, worn/photo.jpg, worn/run.json."
+    )
 
 
 @pytest.mark.parametrize(
-    ("name", "gain"), [("copy.wav", 1), ("copy.csv", 9.81), ("copy.mat", 1e-4)]
+    ("name", "gain"), [("copy.wav", 1), ("copy.csv", 9.81), ("copy.mat", 1e-4), ("quiet.wav", 3e-3)]
 )
 def test_a_copy_is_left_out_in_any_format_and_unit(pump, name, gain):
     save(pump / "good" / name, gain * hum(300, 1))
@@ -218,7 +255,9 @@ def test_a_workbook_manifest_under_any_name(pump):
     for row in [MANIFEST.splitlines()[0].split(","), *ROWS]:
         book.active.append(row)
     book.save(pump / "survey.xlsx")
-    assert described(load(pump / "survey.xlsx")) == ROWS
+    data = load(pump / "survey.xlsx")
+    assert described(data) == ROWS
+    assert data.notes == ("Left out, as survey.xlsx does not list them: good/10.wav.",)
 
 
 def test_a_manifest_gives_each_file_its_rate_and_channel(tmp_path):
@@ -229,7 +268,7 @@ def test_a_manifest_gives_each_file_its_rate_and_channel(tmp_path):
     )
     data = load(tmp_path)
     assert data.recordings[0].length == RATE
-    np.testing.assert_allclose(data.recordings[1].signal[:, 0], hum(200, 2), atol=1e-6)
+    assert np.abs(np.fft.rfft(data.recordings[1].signal[:, 0])).argmax() == 200
     assert data.notes[0].endswith("not used: who.")
 
 

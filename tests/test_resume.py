@@ -1,6 +1,7 @@
 """A stopped run goes on by the same command, and ends exactly where an unbroken one does."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -82,6 +83,16 @@ def test_ctrl_c_then_a_damaged_checkpoint(unbroken, tmp_path, capsys):
     for path in newest.rglob("manifest.ocdbt"):
         path.write_bytes(b"")
     assert main(["train", *FLAGS, f"--workdir={tmp_path}"]) == 1
-    assert f"{newest} is damaged" in capsys.readouterr().err
+    assert f"Move {newest} away" in capsys.readouterr().err
     newest.rename(tmp_path / "damaged")
     assert_resumes_to(unbroken, tmp_path, capsys)
+
+
+def test_a_save_that_fails_gets_one_message(tmp_path):
+    small_files = ["bash", "-c", 'ulimit -f 64; exec "$@"', "-"]  # Stands in for a full disk.
+    command = [*small_files, sys.executable, LAUNCH, *FLAGS, f"--workdir={tmp_path}"]
+    no_cache = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    done = subprocess.run(command, capture_output=True, text=True, env=no_cache, timeout=300)
+    assert done.returncode == 1
+    assert "could not be saved" in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr

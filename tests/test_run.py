@@ -121,6 +121,7 @@ def test_a_folder_with_another_config_or_other_data_is_refused(copy, monkeypatch
     [
         ("results.json", "mine", "is no run"),
         ("run.json", "{", "damaged"),
+        ("run.json", '{"format": 1}', "damaged"),
         ("run.json", '{"format": 2}', "format 1"),
     ],
 )

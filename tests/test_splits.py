@@ -128,12 +128,12 @@ def test_the_audit_finds_shared_samples_exactly(spans):
     ("data", "by", "fold", "message"),
     [
         (rig({"a": 1, "b": 1}, 3), "specimen", 0, "each class has one specimen"),
-        (rig({"a": 1, "b": 2}, 1), "recording", 0, "there is one of a"),
+        (rig({"a": 1, "b": 2}, 1), "recording", 0, "there is one recording of a"),
         (rig({"a": 2, "b": 2}, 1), "condition", 0, "no training data of a, b"),
         (rig({"a": 1, "b": 1}, 1, length=90), "time", -1, "no training data"),
         (rig({"a": 2, "b": 2}, 1, length=60), "recording", 0, "no validation data"),
         (rig({"a": 2, "b": 2}, 1), "recording", 2, "0 to 1"),
-        (dataset([recording("r", "a")]), "condition", 0, "r has none"),
+        (dataset([recording("r", "a")]), "condition", 0, "no condition is given for r"),
         (rig({"a": 2}, 1), "file", 0, "choose from auto"),
     ],
 )
@@ -152,3 +152,56 @@ def test_a_sample_of_windows_is_evenly_spread_and_keeps_rare_classes():
     chosen = [(one.name, one.start) for one in sample_windows(data, GRID, most=8)]
     assert chosen == [("1", 0), ("1", 250), ("2", 0), ("2", 250), ("3", 0), ("3", 25)]
     assert len(sample_windows(data, GRID, most=99)) == 42
+
+
+def pumps(**specimens):
+    return dataset(
+        [
+            recording(f"{label}{n}", label, specimen=f"p{n}")
+            for label, ns in specimens.items()
+            for n in ns
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    "data", [pumps(good=range(10), worn=[0, 1]), pumps(a=[1, 2], b=[3, 4], good=[2, 4])]
+)
+def test_folds_test_every_specimen_and_class_when_specimens_span_classes(data):
+    splits = make_splits(data, "auto", GRID, fold=None)
+    tested = [frozenset(values(split.test, "specimen")) for split in splits]
+    assert frozenset.union(*tested) == values(data.recordings, "specimen")
+    assert len(set(tested)) == len(tested)
+    assert audit(splits)["shared"] == []
+    assert all(values(split.test, "label") == set(data.classes) for split in splits)
+
+
+def test_specimens_captured_together_stay_together():
+    data = dataset(
+        [
+            recording(f"{label}{n // 2}", label, specimen=f"{label}{n}")
+            for label in "ab"
+            for n in range(6)
+        ]
+    )
+    assert audit(make_splits(data, "specimen", GRID, fold=None))["shared"] == []
+
+
+def test_auto_says_why_it_took_no_stricter_split():
+    (split,) = make_splits(rig({"a": 1, "b": 5}, 1), "auto", GRID)
+    assert split.notes == tuple(
+        f"Not split by {by}: there is one recording of a." for by in ("specimen", "recording")
+    )
+
+
+def test_recordings_too_short_to_cut_validate_whole():
+    (split,) = make_splits(rig({"a": 4, "b": 4}, 1, length=90), "auto", GRID)
+    parts = split.task.train, split.task.validation, split.test
+    assert (split.by, [len(part) for part in parts]) == ("specimen", [4, 2, 2])
+
+
+def test_time_names_recordings_that_cannot_train():
+    data = dataset([recording("long", "a"), recording("short", "a", 120)])
+    assert make_splits(data, "time", GRID)[0].notes == (
+        "Too short to give training windows: short.",
+    )

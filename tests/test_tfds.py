@@ -136,7 +136,7 @@ def test_cwru_comes_in_order_and_at_one_rate(tfds, tmp_path, monkeypatch):
     for one in examples:
         assert (one["rate"], one["rpm"], one["condition"]) == (12_000, 1797, b"0")
         np.testing.assert_allclose(one["signal"][20:-20, 0], tone(12_000)[20:-20], atol=2e-3)
-    assert "resampled" in info.metadata["jaxfd"]["notes"][-1]
+    assert "lowest rate" in info.metadata["jaxfd"]["notes"][-1]
 
     source = open_own("cwru/drive_4", tmp_path / "out")
     _, inner, *_ = source.recordings
@@ -165,9 +165,9 @@ def test_prepared_data_cannot_go_stale_or_mix_folders(tfds, tmp_path, monkeypatc
     again = tfds.GenerateMode.REUSE_CACHE_IF_EXISTS
     with pytest.raises(UserError, match="no file of class"):
         load(tfds, name, out, manual_dir=out / "downloads", download_mode=again)
-    assert load(tfds, name, out)[0][1]["signal"].max() == 1
+    assert load(tfds, name, out)[0][1]["signal"].max() == pytest.approx(1, rel=0.01)
     load(tfds, name, out, manual_dir=first, download_mode=again)
-    assert load(tfds, name, out, manual_dir=first)[0][1]["signal"].max() == 3
+    assert load(tfds, name, out, manual_dir=first)[0][1]["signal"].max() == pytest.approx(3, rel=0.01)
 
 
 def write_other_sets(folder):

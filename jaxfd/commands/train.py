@@ -2,6 +2,9 @@
 
 import argparse
 import json
+import logging
+import os
+import signal
 import sys
 from pathlib import Path
 
@@ -31,10 +34,36 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from jaxfd.config import check_ranges, flatten, load_config, locate_config
+    # A run survives a kill at any moment, whereas an exception thrown into a save or an import
+    # can be swallowed or buried in tracebacks.
+    previous = signal.signal(signal.SIGINT, _stop_at_once)
+    try:
+        _train(arguments)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+def _stop_at_once(*_: object) -> None:
+    os.write(2, b"\nStopped. The same command resumes.\n")
+    os._exit(130)
+
+
+def _quiet_failed_checkpoints() -> None:
+    """Orbax raises a failed save or restore, but its threads also each print a traceback."""
+    for library in ("absl", "asyncio"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+
+    def report(unraisable: "sys.UnraisableHookArgs") -> None:
+        if str(unraisable.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(unraisable)
+
+    sys.unraisablehook = report
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    from jaxfd.config import flatten, load_config, locate_config
 
     config = load_config(arguments.config, arguments.overrides)
-    check_ranges(config)
     if arguments.print_config:
         print(*(f"{key}={value}" for key, value in flatten(config).items()), sep="\n")
         return
@@ -45,6 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
     from jaxfd.reports.summary import summary
     from jaxfd.storage.compile_cache import enable_compile_cache
 
+    _quiet_failed_checkpoints()
     enable_compile_cache()
     try:
         name = locate_config(arguments.config)[0].stem

@@ -7,8 +7,7 @@ import numpy as np
 from jaxfd.types import Recording
 
 _PLACES = np.random.default_rng(0).random(32)  # Irregular, so that no tone can hide between them.
-_NEAR = 0.03  # Between sketches; only picks the pairs that are then compared whole.
-_SAME = 0.003  # Between whole signals. Rounding to 16 bits or three digits differs by less.
+_NEAR = 0.05  # Between sketches; only picks the pairs that are then compared whole.
 
 
 def sketch(samples: np.ndarray) -> np.ndarray:
@@ -32,10 +31,19 @@ def find_copies(recordings: Sequence[Recording], sketches: Sequence[np.ndarray])
         if later := [other for other in near if other > first and other not in originals]:
             whole = _unit(np.asarray(recording.signal))
             for other in later:
-                difference = whole - _unit(np.asarray(recordings[other].signal))
-                if np.linalg.norm(difference, axis=0).max() < _SAME:
+                if _same(whole, _unit(np.asarray(recordings[other].signal))):
                     originals[other] = first
     return dict(sorted(originals.items()))
+
+
+def _same(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two signals of unit length, [time, channels], differ by no more than rounding."""
+    distance = np.linalg.norm(first - second, axis=0).max()
+    if not 0.002 < distance < 0.03:
+        return bool(distance <= 0.002)
+    # Coarse rounding, or two takes of a clean tone? Only a copy shares the noise between the lines.
+    a, b = (np.fft.rfft(one[:, 0] * np.hanning(len(one))) for one in (first, second))
+    return bool(np.mean(np.abs(a - b) < 0.1 * np.abs(a)) > 0.1)
 
 
 def _unit(samples: np.ndarray) -> np.ndarray:

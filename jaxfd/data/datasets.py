@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from jaxfd.data import tfds_source
+from jaxfd.data import resampling, tfds_source
 from jaxfd.data.copies import find_copies, sketch
 from jaxfd.data.folder import open_folder
 from jaxfd.data.public.registry import PUBLIC_SETS
@@ -21,9 +20,6 @@ MAX_AMPLITUDE = 1e15  # Sums of squares must fit in float32.
 
 def load_dataset(config: ConfigDict) -> Dataset:
     """Loads the set that `config`, the `data` section, names, one recording at a time.
-
-    Every recording is brought down to the lowest rate in the set, because a rate or a bandwidth
-    that differs by class gives the label away.
 
     Raises:
         Problems: Names every recording that cannot be used, with the cause.
@@ -44,35 +40,20 @@ def load_dataset(config: ConfigDict) -> Dataset:
         raise Problems(problems)
 
     notes = list(source.notes)
-    if config.name not in PUBLIC_SETS and (originals := find_copies(recordings, sketches)):
+    if not source.simulated and (originals := find_copies(recordings, sketches)):
         notes.append(_note_copies(recordings, originals))
         recordings = [one for index, one in enumerate(recordings) if index not in originals]
 
-    slowest = min(recordings, key=lambda one: one.rate)
+    rates = {one.rate for one in recordings}
+    if mixed := resampling.are_mixed(rates):
+        slowest = min(recordings, key=lambda one: one.rate)
+        notes.append(f"{resampling.describe(rates)}; {slowest.name} has the lowest.")
     for index, recording in enumerate(recordings):
-        if recording.rate != slowest.rate:
-            lowered = resample(recording, slowest.rate)
-            recordings[index] = replace(lowered, signal=store.keep(np.asarray(lowered.signal)))
-            note = f"Resampled to {slowest.rate:,.8g} Hz, the lowest rate ({slowest.name})."
-            notes += [note] * (note not in notes)
+        one = resampling.to_lowest_rate(recording, rates)
+        recordings[index] = (
+            replace(one, signal=store.keep(np.asarray(one.signal))) if mixed else one
+        )
     return Dataset(source.classes, tuple(recordings), source.simulated, tuple(notes))
-
-
-def resample(recording: Recording, rate: float) -> Recording:
-    """Returns the recording at `rate`, with an anti-aliasing filter."""
-    if recording.rate == rate:
-        return recording
-    from scipy.signal import resample_poly  # Slow to import, and most sets have one rate.
-
-    ratio = _ratio(recording, rate)
-    samples = np.asarray(recording.signal)
-    signal = resample_poly(samples, ratio.numerator, ratio.denominator, padtype="mean")
-    start = round(recording.start * ratio)
-    return replace(recording, signal=signal.astype(np.float32), rate=rate, start=start)
-
-
-def _ratio(recording: Recording, rate: float) -> Fraction:
-    return Fraction(rate / recording.rate).limit_denominator(10_000)
 
 
 def _open(config: ConfigDict) -> Source:
@@ -111,7 +92,7 @@ def _misfits(recordings: Sequence[Recording], window: int) -> list[str]:
     ((usual, _),) = Counter(one.signal.shape[1] for one in recordings).most_common(1)
     problems = []
     for one in recordings:
-        if (length := int(one.length * _ratio(one, slowest.rate))) < window:
+        if (length := int(one.length * resampling.ratio(one.rate, slowest.rate))) < window:
             whose = f", the rate of {slowest.name}" * (one.rate != slowest.rate)
             problems.append(
                 f"{one.name} is too short: it has {length:,} samples at {slowest.rate:,.8g} Hz"

@@ -1,17 +1,20 @@
 """A user's own recordings: a subfolder for each class, or a manifest."""
 
+import hashlib
 import math
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
 from jaxfd.data import readers
-from jaxfd.data.manifest import Entry, read_manifest, spelling
+from jaxfd.data.manifest import Entry, read_manifest
+from jaxfd.data.names import natural, spelling
 from jaxfd.data.public.sensors import split_channels
 from jaxfd.errors import Problems, UserError, some
 from jaxfd.types import Recording, Source
@@ -37,8 +40,8 @@ def open_folder(config: ConfigDict) -> Source:
     entries, notes = _from_manifest(manifest) if manifest else _from_subfolders(root)
 
     # Sorted, since neighbouring numbers are often alike and a split keeps neighbours together.
-    entries = sorted(_one_spelling(entries), key=lambda entry: _natural(entry.file))
-    classes = tuple(sorted({entry.label for entry in entries}, key=_natural))
+    entries = sorted(_one_spelling(entries), key=lambda entry: natural(entry.file))
+    classes = tuple(sorted({entry.label for entry in entries}, key=natural))
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise UserError(
             f"Training needs 2 to {MAX_CLASSES:,} classes, but {manifest or root} has "
@@ -53,6 +56,7 @@ def open_folder(config: ConfigDict) -> Source:
 
 def _find_manifest(folder: Path) -> Path | None:
     names = {stem + suffix for stem in _MANIFESTS for suffix in readers.TABLE_SUFFIXES}
+    names.remove("labels.txt")  # Usually a bare list of the classes.
     found = sorted(name for name in os.listdir(folder) if name.lower() in names)
     if len(found) > 1:
         raise UserError(f"{folder} has {' and '.join(found)}; set data.dir to the one to use.")
@@ -64,16 +68,22 @@ def _from_manifest(manifest: Path) -> tuple[list[Entry], list[str]]:
     root = manifest.parent
     entries, unused = read_manifest(manifest)
     paths = [Path(os.path.normpath(entry.file)).as_posix() for entry in entries]
-    if not all((root / path).is_file() for path in paths):
-        # Windows and macOS ignore letter case, so their manifests may differ from the disk.
-        alike: dict[str, list[str]] = {}
-        for name in _walk(root):
-            alike.setdefault(spelling(name), []).append(name)
-        found = [[p] if (root / p).is_file() else alike.get(spelling(p), []) for p in paths]
-        if absent := [path for path, names in zip(paths, found, strict=True) if len(names) != 1]:
-            raise Problems([f"{path} is in {manifest.name}, but not in {root}." for path in absent])
-        paths = [names[0] for names in found]
+    on_disk = _walk(root)
+    # Windows and macOS ignore letter case, so their manifests may differ from the disk.
+    alike: dict[str, list[str]] = {}
+    for name in on_disk:
+        alike.setdefault(spelling(name), []).append(name)
+    found = [[p] if (root / p).is_file() else alike.get(spelling(p), []) for p in paths]
+    if absent := [path for path, names in zip(paths, found, strict=True) if len(names) != 1]:
+        raise Problems([f"{path} is in {manifest.name}, but not in {root}." for path in absent])
+    paths = [names[0] for names in found]
+
     notes = [f"Columns of {manifest.name} that were not used: {some(unused)}."] if unused else []
+    listed = {spelling(os.path.relpath(root / path, root)) for path in (*paths, manifest.name)}
+    if omitted := [
+        n for n in on_disk if _readable(n) and spelling(os.path.normpath(n)) not in listed
+    ]:
+        notes.append(f"Left out, as {manifest.name} does not list them: {some(omitted)}.")
     return [entry._replace(file=path) for entry, path in zip(entries, paths, strict=True)], notes
 
 
@@ -81,8 +91,7 @@ def _from_subfolders(root: Path) -> tuple[list[Entry], list[str]]:
     entries, strays = [], []
     for name in _walk(root):
         path = Path(name)
-        readable = path.suffix.lower() in readers.SUFFIXES and not _PROSE.fullmatch(path.name)
-        if readable and len(path.parts) > 1:
+        if _readable(name) and len(path.parts) > 1:
             entries.append(Entry(name, label=path.parts[0]))
         else:
             strays.append(name)
@@ -93,9 +102,15 @@ def _from_subfolders(root: Path) -> tuple[list[Entry], list[str]]:
             f"The folders {', '.join(parts)} in {root} look like parts of a split, not classes. "
             "jaxfd makes its own split: give each class one subfolder, or write a manifest."
         )
-    if empty := [one.name for one in _contents(root) if one.is_dir() and one.name not in used]:
+    if empty := [
+        one.name for one in _contents(root) if os.path.isdir(one) and one.name not in used
+    ]:
         notes.append(f"Folders without recordings, which are no classes: {some(empty)}.")
     return entries, notes
+
+
+def _readable(name: str) -> bool:
+    return name.lower().endswith(readers.SUFFIXES) and not _PROSE.fullmatch(Path(name).name)
 
 
 def _walk(root: Path) -> list[str]:
@@ -109,7 +124,7 @@ def _walk(root: Path) -> list[str]:
             raise UserError(f"{root} holds more than the limit of {MAX_FILES:,} files and folders.")
         for one in contents:
             path = Path(one.path)
-            if not one.is_dir():
+            if not os.path.isdir(path):
                 names.append(path.relative_to(root).as_posix())
             elif path.resolve() not in ancestors:
                 pending.append((path, ancestors | {path.resolve()}))
@@ -123,7 +138,7 @@ def _contents(folder: Path) -> list[os.DirEntry[str]]:
         for one in sorted(os.scandir(folder), key=lambda one: one.name)
         if not one.name.startswith((".", "~$"))
         and one.name.lower() not in _SYSTEM_NAMES
-        and not (one.is_dir() and Path(one.path, "run.json").exists())
+        and not all(os.path.isfile(f"{one.path}/{name}") for name in ("run.json", "split.json"))
     ]
 
 
@@ -137,18 +152,20 @@ def _one_spelling(entries: list[Entry]) -> list[Entry]:
     return entries
 
 
-def _natural(name: str) -> list[str | int]:
-    """A sort key that puts run2 before run10."""
-    parts = re.split(r"([0-9]+)", spelling(name))
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
 def _read(root: Path, entries: Sequence[Entry], config: ConfigDict) -> Iterator[Recording]:
     """Yields every recording that can be read, and only then raises for the others."""
     problems = []
+    # Copies that are read through other channels have other samples, so only their bytes tell.
+    by_content = len({entry.channel for entry in entries}) > 1
+    names: dict[bytes, str] = {}
     for entry in tqdm(entries, "Reading", unit=" files", delay=2, leave=False, disable=None):
         try:
-            yield _recording(root, entry, config)
+            recording = _recording(root, entry, config)
+            if by_content:
+                with (root / entry.file).open("rb") as file:
+                    digest = hashlib.file_digest(file, "sha256").digest()
+                recording = replace(recording, name=names.setdefault(digest, entry.file))
+            yield recording
         except readers.RateNeeded as error:
             problems.append(f"{error} Give it with --config.data.rate or a manifest.")
         except readers.ChannelNeeded as error:

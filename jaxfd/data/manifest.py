@@ -1,11 +1,11 @@
 """Reads a manifest: a table with a row for each recording."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from jaxfd.data.names import spelling
 from jaxfd.data.readers import read_cells
 from jaxfd.errors import Problems, UserError
 
@@ -42,11 +42,6 @@ class Entry(NamedTuple):
     rate: float | None = None
     rpm: float | None = None
     channel: str | None = None
-
-
-def spelling(text: str) -> str:
-    """Returns what is left of a name without letter case, stray space and Unicode variants."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def read_manifest(path: Path) -> tuple[list[Entry], list[str]]:

@@ -1,21 +1,23 @@
 """Divides recordings into training, validation and test data, before windows are cut."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from jaxfd.data.folds import deal
+from jaxfd.data.names import natural
 from jaxfd.data.windows import Grid, cut_windows
-from jaxfd.errors import UserError, check_choice
+from jaxfd.errors import UserError, check_choice, some
 from jaxfd.types import Dataset, Recording, Task
 
 KINDS = ("auto", "specimen", "condition", "recording", "time", "random")
 
 _FOLDS = 5  # So a fifth is tested; fewer where there are fewer groups.
 _VALIDATION_SHARE = 8  # An eighth of the rest validates, which is a tenth of the whole.
-_FEW_GROUPS = 4  # With fewer training groups, a class cannot spare one for validation.
+_FEW_GROUPS = 4  # With fewer training groups, a class validates on stretches instead.
 
-_Group = tuple[str, str | None]
+_Grouping = dict[Recording, Hashable]
 _Parts = tuple[list[Recording], list[Recording], list[Recording]]  # Training, validation, test.
 
 
@@ -29,6 +31,7 @@ class Split:
         task: The training and validation data.
         test: The test data.
         by_recording: Classes that had one specimen, and so were split by recording.
+        notes: Why `auto` took no stricter split, and what the split had to do without.
     """
 
     by: str
@@ -36,6 +39,16 @@ class Split:
     task: Task
     test: tuple[Recording, ...]
     by_recording: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class _Impossible(UserError):
+    def __init__(self, by: str, reason: str) -> None:
+        self.reason = reason
+        super().__init__(
+            f"split.by={by} is impossible here: {reason}. Use another split.by, more or longer "
+            "recordings, or a shorter data.window."
+        )
 
 
 def make_splits(dataset: Dataset, by: str, grid: Grid, fold: int | None = -1) -> list[Split]:
@@ -49,24 +62,27 @@ def make_splits(dataset: Dataset, by: str, grid: Grid, fold: int | None = -1) ->
         fold: The fold to test, negative to count from the last, or None for each in turn.
     """
     check_choice("split.by", by, KINDS)
-    if by == "auto":
-        by = next(
-            (kind for kind in ("specimen", "recording") if _suits(dataset, kind, grid)), "time"
-        )
-    count, split = _plan(dataset, by, grid)
-    if fold is None:
-        return [split(index) for index in range(count)]
-    if not -count <= fold < count:
+    by, reasons = _strictest(dataset, grid) if by == "auto" else (by, ())
+    count, make = _plan(dataset, by, grid)
+    if fold is not None and not -count <= fold < count:
         raise UserError(f"split.fold cannot be {fold}: the folds by {by} are 0 to {count - 1}.")
-    return [split(fold % count)]
+    splits = map(make, range(count) if fold is None else [fold % count])
+    return [replace(split, notes=reasons + split.notes) for split in splits]
 
 
-def _suits(dataset: Dataset, by: str, grid: Grid) -> bool:
-    try:
-        splits = make_splits(dataset, by, grid, fold=None)
-    except UserError:
-        return False
-    return not splits[0].by_recording
+def _strictest(dataset: Dataset, grid: Grid) -> tuple[str, tuple[str, ...]]:
+    """Returns the kind that `auto` takes, and what ruled out each stricter one."""
+    reasons: tuple[str, ...] = ()
+    named = any(one.specimen for one in dataset.recordings)
+    for by in ("specimen", "recording") if named else ("recording",):
+        try:
+            if not (lone := make_splits(dataset, by, grid, fold=None)[0].by_recording):
+                return by, reasons
+            reason = f"there is one specimen of {some(lone)}"
+        except _Impossible as error:
+            reason = error.reason
+        reasons += (f"Not split by {by}: {reason}.",)
+    return "time", reasons
 
 
 def _plan(dataset: Dataset, by: str, grid: Grid) -> tuple[int, Callable[[int], Split]]:
@@ -76,76 +92,80 @@ def _plan(dataset: Dataset, by: str, grid: Grid) -> tuple[int, Callable[[int], S
         return _FOLDS, lambda fold: _checked(dataset, by, fold, divide(dataset, fold, grid))
 
     groups, by_recording = _group(dataset, by)
-    # Conditions are held out for all classes at once; other groups class by class.
-    strata = [_unique(groups.values())] if by == "condition" else _groups_by_class(groups)
-    count = min(_FOLDS, max(len(stratum) for stratum in strata if stratum[0][0] == by))
+    by_class = _by_class(groups)
+    if by == "condition":  # Held out for all classes at once, as if there were one.
+        by_class = {"": sorted(set(groups.values()), key=lambda name: natural(str(name)))}
+    classes_of: dict[Hashable, frozenset[str]] = {}
+    for label, members in by_class.items():
+        classes_of |= {group: classes_of.get(group, frozenset()) | {label} for group in members}
+    most = max(len(members) for label, members in by_class.items() if label not in by_recording)
+    folds = deal(classes_of, min(_FOLDS, most))
 
-    def split(fold: int) -> Split:
-        tested = _hold_out(strata, fold, count)
-        rest = {one: group for one, group in groups.items() if group not in tested}
+    def make(fold: int) -> Split:
+        rest = {one: group for one, group in groups.items() if group not in folds[fold]}
         test = [one for one in groups if one not in rest]
-        return _checked(dataset, by, fold, (*_set_aside(rest, grid), test), by_recording)
+        split = _checked(dataset, by, fold, (*_set_aside(rest, grid), test))
+        return replace(split, by_recording=by_recording)
 
-    return count, split
+    return len(folds), make
 
 
-def _group(dataset: Dataset, by: str) -> tuple[dict[Recording, _Group], tuple[str, ...]]:
+def _group(dataset: Dataset, by: str) -> tuple[_Grouping, tuple[str, ...]]:
     """Returns each recording's group, and the classes that fell back from specimens."""
     field = "name" if by == "recording" else by
-    groups: dict[Recording, _Group] = {one: (by, getattr(one, field)) for one in dataset.recordings}
-    if unknown := [one.name for one, (_, value) in groups.items() if value is None]:
-        raise UserError(f"split.by={by} needs each recording's {by}; {unknown[0]} has none.")
+    groups: _Grouping = {one: getattr(one, field) for one in dataset.recordings}
+    if unknown := [one.name for one, group in groups.items() if group is None]:
+        raise _Impossible(by, f"no {by} is given for {some(unknown, 3)}")
 
-    def single(label: str) -> bool:
-        return len({group for one, group in groups.items() if one.label == label}) < 2
+    def with_one_group() -> tuple[str, ...]:
+        return tuple(label for label, members in _by_class(groups).items() if len(members) < 2)
 
-    by_recording = tuple(filter(single, dataset.classes)) if by == "specimen" else ()
-    if by_recording == dataset.classes:
-        raise UserError(
-            "split.by=specimen is impossible here: each class has one specimen. "
-            "Use split.by=recording, or classes that span several specimens."
-        )
+    by_recording = with_one_group() if by == "specimen" else ()
+    if len(by_recording) == len(dataset.classes):
+        raise _Impossible(by, "each class has one specimen")
     groups |= {one: ("recording", one.name) for one in groups if one.label in by_recording}
-    if by != "condition" and (lone := list(filter(single, dataset.classes))):
-        raise UserError(
-            f"split.by={by} needs two recordings of each class, but there is one of "
-            f"{', '.join(lone)}. Use split.by=time."
-        )
-    return groups, by_recording
+    if by != "condition" and (lone := with_one_group()):
+        raise _Impossible(by, f"there is one recording of {some(lone)}")
+    return _joined(groups), by_recording
 
 
-def _groups_by_class(groups: dict[Recording, _Group]) -> list[list[_Group]]:
-    by_class: dict[str, list[_Group]] = {}
+def _joined(groups: _Grouping) -> _Grouping:
+    """Joins groups that were captured together, as two bearings are by one file's channels."""
+    parents: dict[Hashable, Hashable] = {}
+
+    def root(group: Hashable) -> Hashable:
+        while group in parents:
+            group = parents[group]
+        return group
+
+    firsts: dict[str, Hashable] = {}
+    for one, group in groups.items():
+        if (first := root(firsts.setdefault(one.name, group))) != root(group):
+            parents[root(group)] = first
+    return {one: root(group) for one, group in groups.items()}
+
+
+def _by_class(groups: _Grouping) -> dict[str, list[Hashable]]:
+    members: dict[str, dict[Hashable, None]] = {}
     for recording, group in groups.items():
-        by_class.setdefault(recording.label, []).append(group)
-    return [_unique(members) for members in by_class.values()]
+        members.setdefault(recording.label, {})[group] = None
+    return {label: list(ordered) for label, ordered in members.items()}
 
 
-def _unique(groups: Iterable[_Group]) -> list[_Group]:
-    return list(dict.fromkeys(groups))
-
-
-def _hold_out(strata: Sequence[list[_Group]], fold: int, count: int) -> set[_Group]:
-    """Takes part `fold` of `count`, and at least one group, from each stratum.
-
-    A group can span strata. A stratum that already has one held out gives no more.
-    """
-    held: set[_Group] = set()
-    for groups in sorted(strata, key=len):
-        if held.isdisjoint(groups):
-            start, stop = (len(groups) * index // count for index in (fold, fold + 1))
-            held.update(groups[start : max(stop, start + 1)])
-    return held
-
-
-def _set_aside(
-    groups: dict[Recording, _Group], grid: Grid
-) -> tuple[list[Recording], list[Recording]]:
+def _set_aside(groups: _Grouping, grid: Grid) -> tuple[list[Recording], list[Recording]]:
     """Returns training and validation data: whole groups where a class can spare them."""
-    strata = _groups_by_class(groups)
-    needed = {group for stratum in strata if len(stratum) < _FEW_GROUPS for group in stratum}
-    spare = [kept for stratum in strata if (kept := [one for one in stratum if one not in needed])]
-    held = _hold_out(spare, _VALIDATION_SHARE - 1, _VALIDATION_SHARE)
+    by_class = _by_class(groups)
+    cuttable = {one.label for one in groups if one.length >= 2 * grid.window}
+    needed = {
+        group
+        for label, members in by_class.items()
+        for group in (members if label in cuttable and len(members) < _FEW_GROUPS else members[:1])
+    }
+    held: set[Hashable] = set()
+    for members in sorted(by_class.values(), key=len):
+        if held.isdisjoint(members):
+            share = -(-len(members) // _VALIDATION_SHARE)
+            held.update([group for group in members if group not in needed][-share:])
     validation = [one for one, group in groups.items() if group in held]
     validated = {one.label for one in validation}
 
@@ -197,17 +217,24 @@ def _divide_windows(dataset: Dataset, fold: int, grid: Grid) -> _Parts:
     return parts
 
 
-def _checked(
-    dataset: Dataset, by: str, fold: int, parts: _Parts, by_recording: tuple[str, ...] = ()
-) -> Split:
+def _checked(dataset: Dataset, by: str, fold: int, parts: _Parts) -> Split:
     train, validation, test = map(tuple, parts)
-    # A class may never have been recorded under the tested condition; the audit names it.
-    required = {"training": train} if by == "condition" else {"training": train, "test": test}
-    advice = "Use more or longer recordings, a shorter data.window or another split.by."
-    for name, part in required.items():
+
+    def absent(part: tuple[Recording, ...]) -> list[str]:
         present = {one.label for one in part}
-        if absent := [label for label in dataset.classes if label not in present]:
-            raise UserError(f"split.by={by} leaves no {name} data of {', '.join(absent)}. {advice}")
+        return [label for label in dataset.classes if label not in present]
+
+    if absent(train):
+        raise _Impossible(by, f"it leaves no training data of {some(absent(train))}")
+    # A class may never have been recorded under the tested condition; the audit names it.
+    if absent(test) and by != "condition":
+        raise _Impossible(by, f"it leaves no test data of {some(absent(test))}")
     if not validation:
-        raise UserError(f"split.by={by} leaves no validation data. {advice}")
-    return Split(by, fold, Task(dataset.classes, train, validation), test, by_recording)
+        raise _Impossible(by, "it leaves no validation data")
+
+    notes = []
+    if absent(validation):
+        notes.append(f"Too little data to validate on {some(absent(validation))}.")
+    if by == "time" and (short := {one.name for one in test} - {one.name for one in train}):
+        notes.append(f"Too short to give training windows: {some(sorted(short, key=natural))}.")
+    return Split(by, fold, Task(dataset.classes, train, validation), test, notes=tuple(notes))

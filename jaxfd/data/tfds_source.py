@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
+from jaxfd.data.names import natural
 from jaxfd.data.public.lazy import Lazy
 from jaxfd.data.public.sensors import choose_sensors, split_channels
 from jaxfd.data.tensorflow_setup import import_tensorflow, import_tfds
@@ -45,7 +46,7 @@ def open_tfds(config: ConfigDict) -> Source:
     feature = layout.features[layout.label]
     counts = Counter(_label(feature, example[layout.label]) for _, example in _examples(builder))
     unlabelled = counts.pop(None, 0)
-    declared = getattr(feature, "names", None) or sorted(map(str, counts), key=_natural)
+    declared = getattr(feature, "names", None) or sorted(map(str, counts), key=natural)
     classes = tuple(label for label in declared if label in counts)
     if len(classes) < 2:
         raise UserError(f"{config.name} needs two classes or more, but has {len(classes)}.")
@@ -244,8 +245,3 @@ def _positive(value: Any) -> float | None:
     except (TypeError, ValueError):
         return None
     return number if 0 < number < math.inf else None
-
-
-def _natural(label: str) -> tuple[int, str]:
-    """Sorts numbers by value, and words alphabetically."""
-    return len(label) if label.isdigit() else 0, label

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxfd.data.names import natural
 from jaxfd.data.splits import Split
 from jaxfd.types import Recording
 
@@ -19,17 +20,19 @@ def audit(splits: Sequence[Split]) -> dict[str, Any]:
     """Audits the folds of a run. Validation data counts as seen, since it chose the checkpoint.
 
     Returns:
-        `by` and `folds`; `shared`, the `LEVELS` that are shared in any fold; `unknown`, those
-        that may be, because the recordings do not say; `classes_by_recording`, which had one
-        specimen; and `classes_untested`, which are in no fold's test data.
+        `by`, `folds` and `tested_conditions`; `shared`, the `LEVELS` that are shared in any fold;
+        `unknown`, those that may be, because the recordings do not say; `classes_by_recording`,
+        which had one specimen; and `classes_untested`, which are in no fold's test data.
     """
     findings = [_compare(split.task.train + split.task.validation, split.test) for split in splits]
     shared = [level for level in LEVELS if any(found[level] for found in findings)]
     unknown = [level for level in LEVELS if any(found[level] is None for found in findings)]
     tested = {recording.label for split in splits for recording in split.test}
+    conditions = {one.condition for split in splits for one in split.test if one.condition}
     return {
         "by": splits[0].by,
         "folds": [split.fold for split in splits],
+        "tested_conditions": sorted(conditions, key=natural),
         "shared": shared,
         "unknown": [level for level in unknown if level not in shared],
         "classes_by_recording": list(splits[0].by_recording),

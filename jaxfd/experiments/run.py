@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from jaxfd.config import check_ranges, flatten
+from jaxfd.config import check_values, flatten
 from jaxfd.data.datasets import load_dataset
 from jaxfd.data.splits import Split, make_splits
 from jaxfd.data.windows import Grid
@@ -41,7 +41,7 @@ def run_experiment(
     """
     # All that can be refused is refused before the folder is made.
     started = time.perf_counter()
-    check_ranges(config)
+    check_values(config)
     dataset = load_dataset(config.data)
     fold = None if config.split.all_folds else config.split.fold
     splits = make_splits(dataset, config.split.by, Grid.from_config(config.data), fold)
@@ -50,8 +50,8 @@ def run_experiment(
     report = audit(splits)
     prepared = time.perf_counter()
 
-    with open_run(Path(workdir or default_path(name, manifest)), manifest) as run:
-        notes = list(dataset.notes)
+    with open_run(Path(workdir or default_path(name, manifest)).expanduser(), manifest) as run:
+        notes = [*dataset.notes, *dict.fromkeys(note for split in splits for note in split.notes)]
         if read_json(run.manifest)["fingerprints"]["code"] != manifest["fingerprints"]["code"]:
             notes.append(
                 "Other code began this run, and its work is kept. A new --workdir retrains."

@@ -53,6 +53,8 @@ def split_lines(split: dict[str, Any]) -> list[str]:
         f"Split by {split['by']}, fold{'s' * (len(split['folds']) > 1)} {folds}. "
         f"Training and test share: {', '.join(split['shared']) or 'nothing'}."
     ]
+    if split["by"] == "condition":
+        lines.append(f"Tested conditions: {some(split['tested_conditions'])}.")
     caveats = {
         "unknown": "Not recorded, so perhaps shared too",
         "classes_by_recording": "Split by recording, having one specimen",

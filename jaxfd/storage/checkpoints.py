@@ -1,5 +1,8 @@
 """Orbax checkpoints of a training run."""
 
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -8,6 +11,8 @@ import orbax.checkpoint as ocp
 from jaxfd.errors import UserError
 
 State = TypeVar("State")
+
+_AFTER_FAILED_SAVE = "If the disk is full, make room; the same command then resumes."
 
 
 class Checkpoints:
@@ -25,21 +30,33 @@ class Checkpoints:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._manager.close()
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            with self._explained("could not be saved", _AFTER_FAILED_SAVE):
+                self._manager.close()
+        except UserError:
+            if not failure:  # Or it would hide the first error.
+                raise
 
     def save(self, step: int, state: object) -> None:
-        self._manager.save(step, args=ocp.args.StandardSave(state))
+        with self._explained("could not be saved", _AFTER_FAILED_SAVE):
+            self._manager.save(step, args=ocp.args.StandardSave(state))
 
     def restore(self, fresh: State) -> State:
         """Returns the newest checkpoint in the structure of `fresh`, or else `fresh` itself."""
         step = self._manager.latest_step()
         if step is None:
             return fresh
-        try:
+        advice = f"Move {self._path / str(step)} away to resume from the one before."
+        with self._explained("is damaged or from another model", advice):
             return self._manager.restore(step, args=ocp.args.StandardRestore(fresh))
+
+    @contextmanager
+    def _explained(self, problem: str, advice: str) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:  # Orbax and TensorStore raise many kinds.
+            cause = textwrap.shorten(str(error), 300)
             raise UserError(
-                f"The checkpoint {self._path / str(step)} is damaged or from another model "
-                f"({str(error).splitlines()[0][:200]}). Move it away to resume from the one before."
+                f"A checkpoint in {self._path} {problem} ({cause}). {advice}"
             ) from error

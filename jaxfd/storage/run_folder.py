@@ -96,6 +96,8 @@ def _check_same_run(run: RunFolder, manifest: dict[str, Any]) -> None:
         raise UserError(
             f"{run.manifest} is not of format {FORMAT}, which this jaxfd reads. {advice}"
         )
+    if not {"config", "fingerprints"} <= stored.keys():
+        raise UserError(f"{run.manifest} is damaged or not jaxfd's. {advice}")
     old, new = _settings(stored), _settings(manifest)
     if changed := [key for key in old if old[key] != new.get(key)]:
         changes = "; ".join(f"{key} is {old[key]!r} there, not {new.get(key)!r}" for key in changed)
