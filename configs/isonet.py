@@ -18,22 +18,23 @@ def get_config(variant: str = "short") -> ConfigDict:
     config = default_config()
     config.model.name = "isonet"
     config.optimizer.name = "adan"
-    config.optimizer.learning_rate = 5e-4
 
     if variant == "paper":
         epoch = 76  # Steps in one pass over the paper's 2,412 training windows.
         config.train.steps = 200 * epoch
         config.train.eval_every = epoch
         config.train.balanced = False
+        config.optimizer.learning_rate = 5e-4
         config.optimizer.schedule = "steps"  # A tenth after 60, 120 and 180 of the 200 epochs.
         return config
 
     config.train.steps = 800
+    config.optimizer.learning_rate = 3e-4
     config.optimizer.schedule = "cosine"
     # These keep the network from leaning on a level or a tone that changes with the load.
     config.augment.equalizer_db = 6.0
     config.augment.gain_db = 3.0
-    config.augment.noise = 0.5
+    config.augment.noise = 0.75
     config.augment.flip = True
 
     if variant == "smoke":
