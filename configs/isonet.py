@@ -28,13 +28,13 @@ def get_config(variant: str = "short") -> ConfigDict:
         config.optimizer.schedule = "steps"  # A tenth after 60, 120 and 180 of the 200 epochs.
         return config
 
-    config.train.steps = 800
-    config.optimizer.learning_rate = 3e-4
+    config.train.steps = 1000
+    config.optimizer.learning_rate = 1.5e-3
     config.optimizer.schedule = "cosine"
     # These keep the network from leaning on a level or a tone that changes with the load.
-    config.augment.equalizer_db = 6.0
-    config.augment.gain_db = 3.0
-    config.augment.noise = 0.75
+    config.augment.equalizer_db = 3.0
+    config.augment.gain_db = 1.5
+    config.augment.noise = 0.3
     config.augment.flip = True
 
     if variant == "smoke":
