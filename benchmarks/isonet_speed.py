@@ -112,7 +112,9 @@ def seconds(run: Callable[[], object]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=("step", "command"))
-    parser.add_argument("overrides", nargs="*", help="for step: config values, as KEY=VALUE")
+    parser.add_argument(
+        "overrides", nargs="*", help="config values as KEY=VALUE; command takes train.steps only"
+    )
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     config = load_config("isonet", dict(text.split("=") for text in arguments.overrides))

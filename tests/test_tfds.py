@@ -167,7 +167,9 @@ def test_prepared_data_cannot_go_stale_or_mix_folders(tfds, tmp_path, monkeypatc
         load(tfds, name, out, manual_dir=out / "downloads", download_mode=again)
     assert load(tfds, name, out)[0][1]["signal"].max() == pytest.approx(1, rel=0.01)
     load(tfds, name, out, manual_dir=first, download_mode=again)
-    assert load(tfds, name, out, manual_dir=first)[0][1]["signal"].max() == pytest.approx(3, rel=0.01)
+    assert load(tfds, name, out, manual_dir=first)[0][1]["signal"].max() == pytest.approx(
+        3, rel=0.01
+    )
 
 
 def write_other_sets(folder):
