@@ -66,8 +66,7 @@ def test_rrelu_draws_slopes_only_in_training():
 def test_norm_act_pool_matches_the_three_plain_layers(kind, train, pool):
     rng = np.random.default_rng(1)
     x = rng.normal(size=(3, 23, 4)).astype("f4")
-    if kind != "rrelu":  # Its plain path gives a tie to the first member.
-        x[0, :9] = x[0, 0]
+    x[0, :9] = x[0, 0]  # A tie goes to the first member.
     upstream = rng.normal(size=(3, 23 // pool, 4))
     fused = NormActPool(kind, pool)
     variables = fused.init(KEY, x, train=False)
@@ -84,7 +83,7 @@ def test_norm_act_pool_matches_the_three_plain_layers(kind, train, pool):
             norm = nn.BatchNorm(not train, momentum=0.9)
             nn.share_scope(self, norm)
             y = Activation(kind, train, name="activation")(norm(x))
-            return y[:, : 23 // pool * pool].reshape(3, -1, pool, 4).max(2)
+            return nn.max_pool(y, (pool,), (pool,))
 
     def outcome(layer, run):
         def loss(params, x):

@@ -1,10 +1,13 @@
 """Activation functions by name."""
 
 from collections.abc import Callable
+from functools import partial
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+
+from jaxfd.layers.batch_axis import row_keys
 
 
 @jax.custom_jvp
@@ -43,7 +46,7 @@ ACTIVATIONS = (*_FIXED, "prelu", "rrelu", "arelu")
 
 
 class Activation(nn.Module):
-    """Applies one of `ACTIVATIONS` to each element.
+    """Applies one of `ACTIVATIONS` to each element of [batch, ...].
 
     None of them has a peak: over any interval, the largest value is at one end. `NormActPool`
     relies on that.
@@ -60,16 +63,18 @@ class Activation(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         if self.kind == "prelu":
-            return nn.leaky_relu(x, self._scalar("slope", 0.25))
+            return nn.leaky_relu(x, self._scalar("slope", 0.25)).astype(x.dtype)
         if self.kind == "arelu":
             slope, boost = self._scalar("slope", 0.9), self._scalar("boost", 2.0)
-            return x * jnp.where(x > 0, 1 + nn.sigmoid(boost), jnp.clip(slope, 0.01, 0.99))
+            gain = jnp.where(x > 0, 1 + nn.sigmoid(boost), jnp.clip(slope, 0.01, 0.99))
+            return (x * gain).astype(x.dtype)
         if self.kind == "rrelu":
             low, high = 1 / 8, 1 / 3
             if not self.random:
                 return nn.leaky_relu(x, (low + high) / 2)
-            slopes = jax.random.uniform(self.make_rng("dropout"), x.shape, x.dtype, low, high)
-            return nn.leaky_relu(x, slopes)
+            draw = partial(jax.random.uniform, shape=x.shape[1:], minval=low, maxval=high)
+            slopes = jax.vmap(draw)(row_keys(self.make_rng("dropout"), len(x)))
+            return nn.leaky_relu(x, slopes).astype(x.dtype)
         return _FIXED[self.kind](x)
 
     def _scalar(self, name: str, start: float) -> jax.Array:

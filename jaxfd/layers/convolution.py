@@ -14,17 +14,20 @@ def conv1d(x: jax.Array, kernel: jax.Array) -> jax.Array:
 
     Args:
         x: Signals, [batch, time, in].
-        kernel: Weights, [size, in, out].
+        kernel: Weights, [size, in, out]. They are rounded to the dtype of `x`.
 
     Returns:
         Outputs, [batch, time - size + 1, out].
     """
+    kernel = kernel.astype(x.dtype)
     if jax.default_backend() != "cpu":
         return jax.lax.conv_general_dilated(
             x, kernel, (1,), "VALID", dimension_numbers=("NWC", "WIO", "NWC")
         )
+    # Sums are kept in float32, as on an accelerator. In bfloat16 the tiles would cancel badly.
+    wide = x.astype(jnp.float32), kernel.astype(jnp.float32)
     tile = _cheapest_tile(x.shape, kernel.shape)
-    return _conv_by_tiles(x, kernel, tile) if tile else _conv_by_patches(x, kernel)
+    return (_conv_by_tiles(*wide, tile) if tile else _conv_by_patches(*wide)).astype(x.dtype)
 
 
 def _cheapest_tile(x_shape: tuple[int, ...], kernel_shape: tuple[int, ...]) -> int | None:

@@ -29,7 +29,8 @@ class Conv(nn.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         initialiser = fan_in_uniform(x.shape[-1] * self.size)
         kernel = self.kernel(x.shape[-1], initialiser)
-        return conv1d(x, kernel) + self.param("bias", initialiser, (self.features,))
+        bias = self.param("bias", initialiser, (self.features,))
+        return (conv1d(x, kernel) + bias).astype(x.dtype)
 
     def kernel(self, inputs: int, initialiser: nn.initializers.Initializer) -> jax.Array:
         """Returns the weights, [size, in, features]."""

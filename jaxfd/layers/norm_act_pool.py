@@ -1,19 +1,17 @@
 """Batch norm, activation and max-pooling as one layer."""
 
-from functools import partial, reduce
+from functools import partial
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from jaxfd.layers.activations import Activation
+from jaxfd.layers.batch_norm import BatchNorm
 from jaxfd.layers.pooling import maximum, pools
 
-_MOMENTUM = 0.9  # Weight of the old statistics. Flax's 0.99 lags on short runs.
-_EPSILON = 1e-5
 
-
-class NormActPool(nn.Module):
+class NormActPool(BatchNorm):
     """Computes max_pool(activation(batch_norm(x))), with most of the work at the pooled size.
 
     Batch norm is affine and no activation has a peak, so a pool is won by its largest or its
@@ -25,41 +23,17 @@ class NormActPool(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        """Applies the layer.
-
-        Args:
-            x: A convolution's outputs, [batch, time, channels]. The gradient finds winners by
-                equality, which is safe after a bias but not after a multiply-add: see `maximum`.
-            train: Whether to use and update batch statistics.
-
-        Returns:
-            Outputs, [batch, time // pool, channels]. The remainder is dropped.
-        """
-        mean, variance = self._statistics(x, train)
-        gain = self.param("scale", nn.initializers.ones, mean.shape) * (variance + _EPSILON) ** -0.5
-        shift = self.param("bias", nn.initializers.zeros, mean.shape) - mean * gain
+        """[batch, time, channels] -> [batch, time // pool, channels], less the remainder."""
+        gain, shift = self.gain_and_shift(x, train)
         activation = Activation(self.activation, train, name="activation")
         if activation.random:
-            return maximum(pools(activation(x * gain + shift), self.pool), axis=2)
+            return maximum(pools(activation(x * gain + shift), self.pool), axis=2).astype(x.dtype)
 
         members = _members(jax.lax.stop_gradient(x), self.pool)
-        high, low = reduce(jnp.maximum, members), reduce(jnp.minimum, members)
+        (high, high_at), (low, low_at) = _best(members, jnp.greater), _best(members, jnp.less)
         high_wins = activation(high * gain + shift) >= activation(low * gain + shift)
-        winner = _taken_from(x, jnp.where(high_wins, high, low), self.pool)
-        return activation(winner * gain + shift)
-
-    def _statistics(self, x: jax.Array, train: bool) -> tuple[jax.Array, jax.Array]:
-        running_mean = self.variable("batch_stats", "mean", jnp.zeros, x.shape[-1])
-        running_variance = self.variable("batch_stats", "var", jnp.ones, x.shape[-1])
-        if not train:
-            return running_mean.value, running_variance.value
-        rows = x.reshape(-1, x.shape[-1])
-        mean = rows.mean(0)
-        variance = jnp.maximum((rows * rows).mean(0) - mean * mean, 0)
-        if not self.is_initializing():
-            for running, value in ((running_mean, mean), (running_variance, variance)):
-                running.value = _MOMENTUM * running.value + (1 - _MOMENTUM) * value
-        return mean, variance
+        winner = _take(x, jnp.where(high_wins, high_at, low_at), self.pool, x.shape[1])
+        return activation(winner * gain + shift).astype(x.dtype)
 
 
 def _members(x: jax.Array, pool: int) -> list[jax.Array]:
@@ -67,22 +41,30 @@ def _members(x: jax.Array, pool: int) -> list[jax.Array]:
     return [pools(x, pool)[:, :, index] for index in range(pool)]
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _taken_from(x: jax.Array, winner: jax.Array, pool: int) -> jax.Array:
-    """Returns `winner`, one member of each pool of `x`, and sends its gradient to that member."""
-    return winner
+def _best(members: list[jax.Array], beats: jnp.ufunc) -> tuple[jax.Array, jax.Array]:
+    """Returns each pool's best member and its place. The first wins a tie."""
+    best, place = members[0], jnp.zeros(members[0].shape, jnp.int8)
+    for index, member in enumerate(members[1:], 1):
+        wins = beats(member, best)
+        best, place = jnp.where(wins, member, best), jnp.where(wins, index, place)
+    return best, place
 
 
-def _taken_from_backward(
-    pool: int, saved: tuple[jax.Array, jax.Array], gradient: jax.Array
+@partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def _take(x: jax.Array, place: jax.Array, pool: int, time: int) -> jax.Array:
+    """Returns each pool's member at `place`. For why it goes by place, see `maximum`."""
+    taken, *others = _members(x, pool)
+    for index, member in enumerate(others, 1):
+        taken = jnp.where(place == index, member, taken)
+    return taken
+
+
+def _take_backward(
+    pool: int, time: int, place: jax.Array, gradient: jax.Array
 ) -> tuple[jax.Array, None]:
-    x, winner = saved
-    # Equal members share the gradient, as in jnp.max.
-    ties = sum((member == winner).astype(x.dtype) for member in _members(x, pool))
-    share = gradient / ties
-    spread = jnp.where(pools(x, pool) == winner[:, :, None], share[:, :, None], 0)
-    spread = spread.reshape(len(x), -1, x.shape[-1])
-    return jnp.pad(spread, ((0, 0), (0, x.shape[1] % pool), (0, 0))), None
+    won = place[:, :, None] == jnp.arange(pool, dtype=place.dtype)[:, None]
+    spread = jnp.where(won, gradient[:, :, None], 0).reshape(len(place), -1, place.shape[-1])
+    return jnp.pad(spread, ((0, 0), (0, time % pool), (0, 0))), None
 
 
-_taken_from.defvjp(lambda x, winner, pool: (winner, (x, winner)), _taken_from_backward)
+_take.defvjp(lambda x, place, *sizes: (_take(x, place, *sizes), place), _take_backward)

@@ -35,7 +35,7 @@ class ISONet(nn.Module):
         for block in range(self.depth):
             x = conv(self.width * 2**block, self.kernel_size, name=f"conv{block}")(x)
             x = NormActPool(self.activation, _POOL, name=f"norm{block}")(x, train=train)
-        features = maximum(x, axis=1)
+        features = maximum(x, axis=1).astype("float32")
         initialiser = fan_in_uniform(features.shape[-1])
         head = nn.Dense(self.classes, use_bias=False, kernel_init=initialiser, name="head")
         return Prediction(head(features), features)
