@@ -67,12 +67,11 @@ def jaxfd_blocks(recordings: list[Recording], on_disk: bool) -> tuple[Iterator[A
     """Returns the feed's blocks, and how many batches each holds."""
     from dataclasses import replace
 
-    import jax
-
     from jaxfd.config import default_config
     from jaxfd.data import store, tfdata_feed
-    from jaxfd.data.batches import Recipe
+    from jaxfd.data.batches import Recipe, make_plan
     from jaxfd.data.windows import Grid
+    from jaxfd.dsp.augment import Augmentation
 
     config = default_config()  # No augmentation, on either side.
     config.update_from_flattened_dict({"input.transform": "stft", "data.window": WINDOW})
@@ -81,8 +80,10 @@ def jaxfd_blocks(recordings: list[Recording], on_disk: bool) -> tuple[Iterator[A
         store.MEMORY_BYTES, kept = 0, store.Store()
         recordings = [replace(one, signal=kept.keep(one.signal)) for one in recordings]
     fitted = recipe.front_end.fit(recordings, Grid(WINDOW, WINDOW))
-    plan = recipe.plan(jax.random.key(0), recordings, "abcd", fitted)
-    blocks = tfdata_feed.pipeline(recipe, plan, recordings).as_numpy_iterator()
+    plan = make_plan(recordings, "abcd", fitted, Augmentation(), balanced=True)
+    blocks = tfdata_feed.pipeline(
+        recipe, plan, recordings, np.zeros(2, np.uint32)
+    ).as_numpy_iterator()
     return blocks, tfdata_feed.block_steps(recipe, 1)
 
 

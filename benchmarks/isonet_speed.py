@@ -18,43 +18,42 @@ from pathlib import Path
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
 
 import jax
+import numpy as np
 import torch
 import torch_isonet
 from ml_collections import ConfigDict
 
 from jaxfd.config import load_config
 from jaxfd.data import device_feed
-from jaxfd.data.batches import Recipe
+from jaxfd.data.batches import Recipe, make_plan
 from jaxfd.data.datasets import load_dataset
 from jaxfd.data.splits import make_splits
 from jaxfd.data.windows import Grid
-from jaxfd.methods.network import objective
+from jaxfd.dsp.augment import Augmentation
+from jaxfd.methods.network import Shapes, programs
 from jaxfd.models.registry import build_model
-from jaxfd.training.optimizers import make_optimizer
-from jaxfd.training.step import initial_state, make_advance
+from jaxfd.training.optimizers import Optimizer, Rates
+from jaxfd.training.stepper import Stepper
 from jaxfd.types import Task
 
 HERE = Path(__file__).parent
 
 
-def jaxfd_steps(config: ConfigDict, task: Task) -> Callable[[], None]:
+def jaxfd_steps(config: ConfigDict, task: Task) -> Callable[[], object]:
     """The engine's own loop, which also cuts and augments the windows."""
     model, _ = build_model(config.model, len(task.classes), config.data.window)
-    optimizer = make_optimizer(config.optimizer, config.train.steps)
-    recipe, key = Recipe.from_config(config), jax.random.key(0)
-    advance = make_advance(partial(device_feed.draw, recipe), partial(objective, model), optimizer)
+    optimizer = Optimizer(config.optimizer.name, config.optimizer.schedule)
+    recipe, limits = Recipe.from_config(config), Augmentation(**config.augment)
+    initialise, spread = programs(
+        Shapes(model, recipe, optimizer, config.train.precision), "device"
+    )
     fitted = recipe.front_end.fit(task.train, Grid.from_config(config.data))
-    plan = recipe.plan(key, task.train, task.classes, fitted)
-    with device_feed.supply(recipe, plan, task.train) as supply:
-        data, _ = supply(0)
-    variables = model.init(key, jax.numpy.zeros((1, config.data.window, 1)), train=False)
-    state = initial_state(variables, optimizer)
-
-    def run() -> None:
-        nonlocal state
-        state, _ = jax.block_until_ready(advance(state, data, key, config.train.log_every))
-
-    return run
+    plan = make_plan(task.train, task.classes, fitted, limits, balanced=True)
+    state, keys = jax.device_get(initialise(np.zeros(1, np.uint32), fitted))
+    with device_feed.supply(recipe, plan, task.train, keys.data) as supply:
+        stepper = Stepper(spread, supply, keys, Rates.from_config(config))
+    stepper.start(state)
+    return partial(stepper.take, config.train.log_every)
 
 
 def torch_steps(config: ConfigDict, task: Task, compiled: bool) -> Callable[[], None]:

@@ -28,10 +28,17 @@ def default_config() -> ConfigDict:
                 "window": 2048,  # Samples.
                 "overlap": 0.5,  # Fraction that neighbouring evaluation windows share.
                 "feed": "auto",
+                "shots": 0,  # Labelled training windows of each class; 0 for all.
                 "cwru": {"classes": 10, "end": "drive"},
                 "simulated": {"specimens": 40, "seconds": 0.75, "seed": 0},
             },
-            "split": {"by": "auto", "fold": -1, "all_folds": False},
+            "split": {
+                "by": "auto",
+                "folds": 5,
+                "fold": -1,
+                "all_folds": False,
+                "leave_one_out": False,  # Tests every group alone, in turn.
+            },
             "augment": {
                 "speed": 0.0,  # Largest relative change of playback speed.
                 "gain_db": 0.0,  # Largest change of level, up or down.
@@ -59,6 +66,8 @@ def default_config() -> ConfigDict:
                 "balanced": True,  # Draw every class equally often.
                 "log_every": 25,
                 "eval_every": 100,  # Steps between validations; each also saves a checkpoint.
+                "precision": "float32",  # Of the layers' arithmetic; weights stay in float32.
+                "side_by_side": 0,  # Seeds that train at once; 0 chooses by the device.
             },
         }
     ).lock()
@@ -73,9 +82,11 @@ _RANGES: dict[str, tuple[float, float]] = {
     "data.rate": (0, 10**10),
     "data.window": (1, 2**24),
     "data.overlap": (0, 0.95),
+    "data.shots": (0, _MAX_INT32),
     "data.simulated.specimens": (1, 10_000),
     "data.simulated.seconds": (0.05, 3600),
     "data.simulated.seed": (0, _MAX_INT32),
+    "split.folds": (2, 1000),
     "augment.speed": (0, 0.5),
     "augment.gain_db": (0, 60),
     "augment.equalizer_db": (0, 60),
@@ -91,20 +102,26 @@ _RANGES: dict[str, tuple[float, float]] = {
     "train.batch_size": (1, 2**16),
     "train.log_every": (1, _MAX_INT32),
     "train.eval_every": (1, _MAX_INT32),
+    "train.side_by_side": (0, 1024),
 }
 
 
-def load_config(spec: str, overrides: Mapping[str, str] | None = None) -> ConfigDict:
+def load_config(spec: str, overrides: Mapping[str, object] | None = None) -> ConfigDict:
     """Loads a config.
 
     Args:
         spec: A file's path or a shipped config's name, then optionally `:variant`.
-        overrides: Values as typed, by dotted key.
+        overrides: Values or their text, by dotted key.
     """
+    return with_overrides(checked_config(run_config_file(spec), spec), overrides or {})
+
+
+def run_config_file(spec: str) -> Any:
+    """Returns whatever the file's `get_config` returns."""
     path, variant = locate_config(spec)
     try:
         get_config = runpy.run_path(str(path))["get_config"]
-        config = get_config(variant) if variant else get_config()
+        return get_config(variant) if variant else get_config()
     except UserError:
         raise
     except Exception as error:  # The file is the user's own code, so anything can go wrong.
@@ -112,17 +129,27 @@ def load_config(spec: str, overrides: Mapping[str, str] | None = None) -> Config
         raise UserError(
             f"get_config() of {path} failed: {type(error).__name__}: {cause}"
         ) from error
+
+
+def checked_config(config: Any, spec: str) -> ConfigDict:
     if not isinstance(config, ConfigDict) or flatten(default_config()).keys() - flatten(config):
         raise UserError(
-            f"get_config() of {path} must return jaxfd.config.default_config(), edited."
+            f"get_config() of {spec} must return jaxfd.config.default_config(), edited."
         )
-
-    current = flatten(config)
-    for key, text in (overrides or {}).items():
-        if key not in current:
-            raise UserError(f"There is no config key {key!r}. {_suggest(key, list(current))}")
-        config.update_from_flattened_dict({key: _parse(key, text, type(current[key]))})
     return config
+
+
+def with_overrides(config: ConfigDict, overrides: Mapping[str, object]) -> ConfigDict:
+    config.update_from_flattened_dict(typed(overrides, flatten(config)))
+    return config
+
+
+def typed(values: Mapping[str, object], flat: Mapping[str, Any]) -> dict[str, Any]:
+    """Gives values, or their text, the types that their keys have in a flat config."""
+    for key in values:
+        if key not in flat:
+            raise UserError(f"There is no config key {key!r}. {_suggest(str(key), list(flat))}")
+    return {key: _parse(key, str(value), type(flat[key])) for key, value in values.items()}
 
 
 def locate_config(spec: str) -> tuple[Path, str]:
@@ -133,19 +160,25 @@ def locate_config(spec: str) -> tuple[Path, str]:
             raise UserError(f"There is no config file {name}.")
         return Path(name), variant
     folder = Path(str(resources.files("jaxfd.configs")))
-    check_choice("--config", name, sorted(path.stem for path in folder.glob("[!_]*.py")))
+    shipped = (path.relative_to(folder).with_suffix("") for path in folder.rglob("[!_]*.py"))
+    check_choice("--config", name, sorted(path.as_posix() for path in shipped))
     return folder / f"{name}.py", variant
 
 
-def check_values(config: ConfigDict) -> None:
-    """Raises if a value is of the wrong type or out of range. Names are checked on look-up."""
+def check_values(config: ConfigDict, prefix: str = "") -> None:
+    """Raises if a key with that prefix has a value of the wrong type or out of range.
+
+    Names are checked on look-up.
+    """
+    flat = {key: value for key, value in flatten(config).items() if key.startswith(prefix)}
     for key, default in flatten(default_config()).items():
-        if not isinstance(config[key], int | float if type(default) is float else type(default)):
-            raise UserError(f"{key} must be of type {type(default).__name__}, not {config[key]!r}.")
+        kind = int | float if type(default) is float else type(default)
+        if key in flat and not isinstance(flat[key], kind):
+            raise UserError(f"{key} must be of type {type(default).__name__}, not {flat[key]!r}.")
     for key, (least, greatest) in _RANGES.items():
-        if not (least <= config[key] <= greatest and math.isfinite(config[key])):
+        if key in flat and not (least <= flat[key] <= greatest and math.isfinite(flat[key])):
             wanted = f"from {least} to {greatest}" if greatest < math.inf else "finite, 0 or more"
-            raise UserError(f"{key} must be {wanted}, not {config[key]}.")
+            raise UserError(f"{key} must be {wanted}, not {flat[key]}.")
 
 
 def flatten(config: ConfigDict) -> dict[str, Any]:
@@ -157,6 +190,14 @@ def flatten(config: ConfigDict) -> dict[str, Any]:
         else:
             flat[key] = value
     return flat
+
+
+def unflatten(flat: Mapping[str, Any]) -> ConfigDict:
+    """Returns the config with these values by dotted key. Keys that they lack are at default."""
+    config = default_config()
+    with config.unlocked():
+        config.update_from_flattened_dict(dict(flat))
+    return config
 
 
 def _suggest(key: str, keys: list[str]) -> str:

@@ -3,6 +3,8 @@
 import numpy as np
 
 from jaxfd.config import load_config
+from jaxfd.data.windows import window_labels
+from jaxfd.evaluation.scoring import predict_batches, window_batches
 from jaxfd.types import Dataset, Recording
 
 
@@ -31,3 +33,13 @@ def rig(specimens, conditions, length=1000):
             for c in range(conditions)
         ]
     )
+
+
+def predict_windows(predict, params, recordings, classes, grid):
+    """Returns each window's class number and logits."""
+    logits, _ = predict_batches(predict, params, window_batches(recordings, grid))
+    return window_labels(recordings, classes, grid), logits
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}

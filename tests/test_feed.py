@@ -6,11 +6,12 @@ import pytest
 from helpers import recording
 
 from jaxfd.data import device_feed
-from jaxfd.data.batches import Recipe
+from jaxfd.data.batches import Recipe, make_plan
 from jaxfd.data.front_end import FrontEnd
 from jaxfd.dsp.augment import Augmentation, equalize, interpolate
 
 WINDOW = 100
+compiled_draw = jax.jit(device_feed.draw, static_argnums=(0, 4))
 
 
 def holding(values, label="a"):
@@ -18,13 +19,12 @@ def holding(values, label="a"):
 
 
 def draw(recordings, size=400, seed=0, step=0, balanced=False, **limits):
-    recipe = Recipe(size, WINDOW, balanced, Augmentation(**limits), FrontEnd())
+    limits, key = Augmentation(**limits), jax.random.key_data(jax.random.key(seed))
+    recipe = Recipe(size, WINDOW, limits.span(WINDOW), FrontEnd())
     unscaled = {"samples": {"mean": 0.0, "std": 1.0}}
-    plan = recipe.plan(jax.random.key(seed), recordings, ("a", "b"), unscaled)
-    with device_feed.supply(recipe, plan, recordings) as supply:
-        return jax.device_get(
-            jax.jit(device_feed.draw, static_argnums=0)(recipe, supply(step)[0], step)
-        )
+    plan = make_plan(recordings, ("a", "b"), unscaled, limits, balanced=balanced)
+    with device_feed.supply(recipe, plan, recordings, key[None]) as supply:
+        return jax.device_get(compiled_draw(recipe, supply(step)[0], key, step, (0, 1)))
 
 
 def test_windows_come_from_one_stretch_with_its_label_and_reach_every_position():
@@ -40,6 +40,12 @@ def test_balanced_batches_draw_each_class_equally():
     data = [holding(np.zeros(100)), holding(np.ones(9000), "b"), holding(np.full(1000, 2), "b")]
     shares = np.bincount(draw(data, size=4000, balanced=True).inputs[:, 0, 0].astype(int)) / 4000
     np.testing.assert_allclose(shares, [0.5, 0.45, 0.05], atol=0.025)
+
+
+def test_the_padding_of_a_plan_is_never_drawn():
+    data = [holding(np.full(100, n)) for n in (1, 2, 3, 4, 5)]
+    shares = np.bincount(draw(data, size=4000).inputs[:, 0, 0].astype(int)) / 4000
+    np.testing.assert_allclose(shares, [0] + [0.2] * 5, atol=0.025)
 
 
 def test_a_batch_depends_on_seed_and_step_alone():

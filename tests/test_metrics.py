@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import recording
+from helpers import predict_windows, recording
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
@@ -9,7 +9,6 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from jaxfd.data.windows import Grid
 from jaxfd.evaluation import metrics
-from jaxfd.evaluation.scoring import predict_windows
 from jaxfd.experiments.results import pool_trials
 from jaxfd.types import Prediction
 
@@ -47,6 +46,7 @@ def test_undefined_scores_become_null():
     assert metrics.over_seeds([0.25, np.nan, 0.75]) == {
         "mean": 0.5,
         "std": pytest.approx(0.125**0.5),
+        "ci95": pytest.approx(stats.t.interval(0.95, 1, 0.5, stats.sem([0.25, 0.75]))),
         "values": [0.25, None, 0.75],
     }
     assert metrics.over_seeds([np.nan])["mean"] is None

@@ -2,21 +2,15 @@ import jax
 import numpy as np
 import optax
 import pytest
-from helpers import smoke_config
 
 from jaxfd.config import load_config
-from jaxfd.training.optimizers import OPTIMIZERS, make_optimizer, make_schedule
+from jaxfd.training.optimizers import OPTIMIZERS, Optimizer, Rates
 
 RATE = 0.01
 
 
 def settings(name, decay=0.0, rate=RATE):
-    return smoke_config(
-        optimizer__name=name,
-        optimizer__schedule="constant",
-        optimizer__learning_rate=rate,
-        optimizer__weight_decay=decay,
-    ).optimizer
+    return Optimizer(name, "constant").at(Rates(rate, decay, 20))
 
 
 def problem(shape):
@@ -24,8 +18,7 @@ def problem(shape):
     return rng.normal(size=shape).astype("f4"), rng.normal(size=(20, *shape)).astype("f4")
 
 
-def follow(config, weights, gradients):
-    optimizer = make_optimizer(config, len(gradients))
+def follow(optimizer, weights, gradients):
     state, update = optimizer.init(weights), jax.jit(optimizer.update)
     for gradient in gradients:
         updates, state = update(gradient, state, weights)
@@ -81,14 +74,17 @@ def test_zero_gradients_move_nothing(name, shape):
 
 def test_the_papers_rate_drops_tenfold_every_60_of_200_epochs():
     config = load_config("isonet:paper")
-    schedule, epoch = make_schedule(config.optimizer, config.train.steps), config.train.steps // 200
-    rates = [schedule(step) for step in (0, 60 * epoch - 1, 60 * epoch, 120 * epoch, 199 * epoch)]
+    optimizer, epoch = Optimizer("adan", config.optimizer.schedule), config.train.steps // 200
+    steps = np.array([0, 60 * epoch - 1, 60 * epoch, 120 * epoch, 199 * epoch])
+    rates = optimizer.learning_rate(Rates.from_config(config), steps)
     np.testing.assert_allclose(rates, [5e-4, 5e-4, 5e-5, 5e-6, 5e-7], rtol=1e-5)
 
 
 @pytest.mark.parametrize("steps", [1, 2, 19, 20, 800])
 def test_cosine_schedule_reaches_its_peak_and_never_stands_still(steps):
-    config = smoke_config(optimizer__schedule="cosine", optimizer__learning_rate=RATE).optimizer
-    rates = make_schedule(config, steps)(np.arange(steps))
+    rates = Optimizer("adan", "cosine").learning_rate(Rates(RATE, 0, steps), np.arange(steps))
+    warmup = steps // 20
+    expected = optax.warmup_cosine_decay_schedule(RATE / (warmup + 1), RATE, warmup, steps)
+    np.testing.assert_allclose(rates, expected(np.arange(steps)), atol=1e-8)
     assert rates.min() > 0
     assert rates.max() == pytest.approx(RATE)

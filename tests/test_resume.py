@@ -48,7 +48,9 @@ def stop_when(workdir, moment, how=signal.SIGKILL):
 def outcome(workdir):
     events = EventAccumulator(str(trial(workdir).events)).Reload()
     curve = [(one.step, one.tensor_proto.float_val[0]) for one in events.Tensors("train/loss")]
-    return json.loads(RunFolder(workdir).results.read_text())["test"], curve
+    saved = json.loads(trial(workdir).curves.read_text())
+    assert saved["train"]["step"] == [step for step, _ in curve]
+    return json.loads(RunFolder(workdir).results.read_text())["test"], curve, saved
 
 
 @pytest.fixture(scope="module")

@@ -5,21 +5,23 @@ from dataclasses import replace
 import chex
 import filelock
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import smoke_config
+from helpers import contents, predict_windows, smoke_config
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams import metadata as hparams
 
 from jaxfd.data.datasets import load_dataset
 from jaxfd.data.splits import make_splits
 from jaxfd.data.windows import Grid
 from jaxfd.errors import UserError
 from jaxfd.evaluation.metrics import cross_entropy
-from jaxfd.evaluation.scoring import predict_windows
+from jaxfd.experiments import material
 from jaxfd.experiments import run as run_module
 from jaxfd.experiments.run import run_experiment
 from jaxfd.methods.registry import build_method
 from jaxfd.reports.summary import summary
-from jaxfd.storage.files import read_model
+from jaxfd.storage.files import read_arrays, read_model
 
 GRID = Grid(2048, 1024)
 
@@ -34,15 +36,11 @@ def copy(finished, tmp_path):
     return shutil.copytree(finished[0].path, tmp_path / "moved")
 
 
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
-
-
 def with_data(monkeypatch, change):
     """Makes runs see the smoke set with `change` applied to each recording."""
     data = load_dataset(smoke_config().data)
     data = replace(data, recordings=tuple(map(change, data.recordings)))
-    monkeypatch.setattr(run_module, "load_dataset", lambda *_, **__: data)
+    monkeypatch.setattr(material, "load_dataset", lambda *_, **__: data)
 
 
 def test_results_hold_the_scores_the_split_and_the_timings(finished):
@@ -85,6 +83,28 @@ def test_tensorboard_reads_curves_config_and_confusion(finished):
     assert "SIMULATED" in text
     assert '"kernel_size": 9' in text
     assert events.Tensors("test/confusion")[0].tensor_proto.string_val[2].startswith(b"\x89PNG")
+
+
+def test_tensorboard_gets_hparams_and_an_embedding(finished):
+    run, results = finished
+    started = []
+    for seed in results["seeds"]:
+        events = EventAccumulator(str(run.trial(2, seed).events)).Reload()
+        (content,) = events.PluginTagToContent("hparams").values()
+        started.append(hparams.parse_session_start_info_plugin_data(content))
+    assert started[0].group_name == started[1].group_name
+    values = started[0].hparams
+    assert (values["model.width"].number_value, values["augment.flip"].bool_value) == (4, True)
+
+    trial = run.trial(2, 0)
+    outputs, windows = (
+        read_arrays(trial.outputs),
+        pd.read_csv(trial.events / "windows.tsv", sep="\t"),
+    )
+    features = np.loadtxt(trial.events / "features.tsv")
+    np.testing.assert_allclose(features, outputs["features"], rtol=1e-3)
+    assert len(windows) == len(features) == results["test"]["windows"]
+    assert (windows["class"] == windows["predicted"]).mean() == results["trials"][0]["accuracy"]
 
 
 def test_test_data_reaches_no_parameter(finished, tmp_path, monkeypatch):

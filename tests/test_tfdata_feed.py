@@ -10,12 +10,14 @@ import pytest
 from helpers import recording, smoke_config
 
 from jaxfd.data import device_feed, store, tfdata_feed
-from jaxfd.data.batches import Recipe
+from jaxfd.data.batches import Recipe, Supplied, make_plan
 from jaxfd.data.windows import Grid
-from jaxfd.errors import UserError
+from jaxfd.dsp.augment import Augmentation
 from jaxfd.experiments.run import run_experiment
 from jaxfd.storage.files import read_model
 from jaxfd.training.stepper import Stepper
+
+KEYS = np.uint32([[0, 2], [0, 3]])
 
 
 def material(transform="waveform"):
@@ -32,13 +34,20 @@ def material(transform="waveform"):
     recipe = Recipe.from_config(config)
     stretches = [recording(str(n), "ab"[n % 2], n, channels=2) for n in (256, 261, 300, 999)]
     fitted = recipe.front_end.fit(stretches, Grid(256, 256))
-    return recipe, recipe.plan(jax.random.key(3), stretches, "ab", fitted), stretches
+    plan = make_plan(stretches, "ab", fitted, Augmentation(**config.augment), balanced=True)
+    return recipe, plan, stretches
 
 
 def batches(feed, recipe, plan, stretches, steps):
-    draw = jax.jit(partial(feed.draw, recipe))
-    with feed.supply(recipe, plan, stretches) as supply:
-        return [jax.device_get(draw(supply(step)[0], step)) for step in steps]
+    """Returns the second seed's batches."""
+    draw, found, stop = jax.jit(partial(feed.draw, recipe, part=(0, 1))), [], 0
+    with feed.supply(recipe, plan, stretches, KEYS) as supply:
+        for step in steps:
+            if step >= stop:
+                (shared, block), stop = supply(step)
+                supplied = Supplied(shared, jax.tree.map(lambda field: field[1], block))
+            found.append(jax.device_get(draw(supplied, KEYS[1], step)))
+    return found
 
 
 @pytest.mark.parametrize(("transform", "tolerance"), [("waveform", 1e-4), ("stft", 2e-2)])
@@ -62,8 +71,9 @@ def test_both_feeds_give_the_same_batches_from_any_step(transform, tolerance, mo
 
 def test_preparing_uses_no_fft_which_could_deadlock_the_pipeline():
     recipe, plan, stretches = material("stft")
-    with device_feed.supply(recipe, plan, stretches) as supply:
-        program = jax.jit(partial(device_feed.draw, recipe)).lower(supply(0)[0], 0).as_text()
+    with device_feed.supply(recipe, plan, stretches, KEYS) as supply:
+        draw = jax.jit(partial(device_feed.draw, recipe, part=(0, 1)))
+        program = draw.lower(supply(0)[0], KEYS[0], 0).as_text()
     assert "stablehlo.dot_general" in program
     assert "stablehlo.fft" not in program
 
@@ -72,13 +82,11 @@ def test_hosts_share_out_the_rows_of_each_batch():
     parts = material()
 
     def first_block(**shard):
-        return next(tfdata_feed.pipeline(*parts, **shard).as_numpy_iterator())
+        return next(tfdata_feed.pipeline(*parts, KEYS[0], **shard).as_numpy_iterator())
 
     halves = [first_block(host=host, hosts=2) for host in range(2)]
     joined = jax.tree.map(lambda *rows: np.concatenate(rows, axis=1), *halves)
     chex.assert_trees_all_close(joined, first_block(), atol=1e-5)
-    with pytest.raises(UserError, match="divide among 4 hosts"):
-        first_block(hosts=4)
 
 
 def test_a_large_set_is_streamed_unasked_and_resumes_exactly(tmp_path, monkeypatch):
@@ -93,10 +101,10 @@ def test_a_large_set_is_streamed_unasked_and_resumes_exactly(tmp_path, monkeypat
         on_device["test"]["loss"]["mean"], rel=0.05
     )
 
-    def take_until_step_14(self, state, count):
-        if state.step == 14:
+    def take_until_step_14(self, count):
+        if self.step == 14:
             raise KeyboardInterrupt
-        return take(self, state, count)
+        return take(self, count)
 
     take = Stepper.take
     with monkeypatch.context() as patch:

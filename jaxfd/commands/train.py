@@ -6,7 +6,10 @@ import logging
 import os
 import signal
 import sys
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from jaxfd.errors import UserError
 
@@ -15,7 +18,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     parser = commands.add_parser(
         "train",
         help="train and score a method",
-        description="Trains and scores a method. The same command resumes a stopped run.",
+        description="Trains and scores a run or a sweep. The same command resumes a stopped one.",
         epilog="Set any key of the config with --config.KEY=VALUE, as in --config.data.name=cwru.",
         allow_abbrev=False,
     )
@@ -30,6 +33,25 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     )
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     parser.add_argument("--print-config", action="store_true", help="list the keys and stop")
+
+    jobs = parser.add_argument_group("a sweep as several jobs")
+    jobs.add_argument("--cluster", choices=("slurm", "local"), help="where the jobs run")
+    jobs.add_argument("--jobs", type=int, metavar="N", help="how many (default: 16; local, 2)")
+    jobs.add_argument(
+        "--job-option",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="for submitit, such as gpus_per_node=1, timeout_min=60 or slurm_partition=gpu",
+    )
+    hosts = parser.add_argument_group("one model on several hosts, each with the same command")
+    hosts.add_argument(
+        "--coordinator",
+        metavar="ADDRESS:PORT",
+        help="host 0's address and a free port, or auto under Slurm, Open MPI or on a TPU pod",
+    )
+    hosts.add_argument("--hosts", type=int, metavar="N", help="how many there are")
+    hosts.add_argument("--host", type=int, metavar="I", help="this one's number, from 0")
     parser.set_defaults(run=run)
 
 
@@ -61,29 +83,91 @@ def _quiet_failed_checkpoints() -> None:
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    from jaxfd.config import flatten, load_config, locate_config
+    from jaxfd.config import flatten
+    from jaxfd.sweep import SweepPlan, load_experiment
 
-    config = load_config(arguments.config, arguments.overrides)
+    experiment = load_experiment(arguments.config, arguments.overrides)
+    _check_flags(arguments, isinstance(experiment, SweepPlan))
     if arguments.print_config:
-        print(*(f"{key}={value}" for key, value in flatten(config).items()), sep="\n")
+        if isinstance(experiment, SweepPlan):
+            lines = _listed(next(iter(experiment.bases.values())))
+            lines += [
+                f"run {n}: {' '.join(_listed(one))}" for n, one in enumerate(experiment.points)
+            ]
+        else:
+            lines = _listed(flatten(experiment))
+        print(*lines, sep="\n")
         return
 
-    from jax.errors import JaxRuntimeError
-
-    from jaxfd.experiments.run import run_experiment
-    from jaxfd.reports.summary import summary
+    from jaxfd.experiments.followers import follow, leading
     from jaxfd.storage.compile_cache import enable_compile_cache
+    from jaxfd.training import hosts
 
     _quiet_failed_checkpoints()
     enable_compile_cache()
-    try:
-        name = locate_config(arguments.config)[0].stem
-        folder, results = run_experiment(config, arguments.workdir, name)
-    except JaxRuntimeError as error:
-        if "out of memory" not in str(error).lower():
-            raise
-        raise UserError(
-            "The device ran out of memory. Lower train.batch_size, data.window or model.width."
-        ) from error
+    if not arguments.coordinator:
+        return _lead(experiment, arguments)
+    with hosts.joined(arguments.coordinator, arguments.hosts, arguments.host):
+        if not hosts.is_writer():
+            return follow()
+        with leading():
+            return _lead(experiment, arguments)
+
+
+def _lead(experiment: Any, arguments: argparse.Namespace) -> None:
+    from jaxfd.config import locate_config
+    from jaxfd.experiments.run import run_experiment
+    from jaxfd.experiments.sweeps import run_sweep
+    from jaxfd.reports.summary import summary, sweep_summary
+    from jaxfd.sweep import SweepPlan
+
+    name = locate_config(arguments.config)[0].stem
+    if isinstance(experiment, SweepPlan):
+        sweep, results = run_sweep(experiment, arguments.workdir, name, _fan_out(arguments))
+        text = sweep_summary(results, sweep)
+    else:
+        run, results = run_experiment(experiment, arguments.workdir, name)
+        text = summary(results, run)
     print(file=sys.stderr)
-    print(json.dumps(results, indent=2) if arguments.json else summary(results, folder))
+    print(json.dumps(results, indent=2) if arguments.json else text)
+
+
+def _listed(values: dict[str, Any]) -> list[str]:
+    return [f"{key}={value}" for key, value in values.items()]
+
+
+def _check_flags(arguments: argparse.Namespace, is_sweep: bool) -> None:
+    cluster, coordinator = arguments.cluster, arguments.coordinator
+    hosts, host = arguments.hosts, arguments.host
+    if cluster and (coordinator or not is_sweep):
+        raise UserError("--cluster needs a sweep's config, and no --coordinator.")
+    if not cluster and (arguments.jobs is not None or arguments.job_option):
+        raise UserError("--jobs and --job-option need --cluster.")
+    if arguments.jobs is not None and arguments.jobs < 1:
+        raise UserError(f"--jobs must be 1 or more, not {arguments.jobs}.")
+    if not coordinator and (hosts, host) != (None, None):
+        raise UserError("--hosts and --host need --coordinator.")
+    if coordinator and coordinator != "auto":
+        address, _, port = coordinator.rpartition(":")
+        if not (address and port.isdecimal() and 0 < int(port) < 2**16):
+            raise UserError(f"--coordinator must be ADDRESS:PORT or auto, not {coordinator!r}.")
+        if host not in range(hosts or 0):
+            raise UserError("--coordinator needs --hosts=N, and --host from 0 to N - 1.")
+
+
+def _fan_out(arguments: argparse.Namespace) -> Any:
+    if not arguments.cluster:
+        return None
+    try:
+        from jaxfd.experiments.cluster import fan_out
+    except ModuleNotFoundError as error:
+        raise UserError('--cluster needs submitit: pip install ".[slurm]" in a clone.') from error
+    options = {}
+    for option in arguments.job_option:
+        key, equals, options[key] = option.partition("=")
+        if not equals:
+            raise UserError(f"--job-option must be KEY=VALUE, not {option!r}.")
+        with suppress(ValueError):  # Numbers and lists are JSON; the rest is text.
+            options[key] = json.loads(options[key])
+    jobs = arguments.jobs or (16 if arguments.cluster == "slurm" else 2)
+    return partial(fan_out, arguments.cluster, jobs, options)

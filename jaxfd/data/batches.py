@@ -18,17 +18,25 @@ from jaxfd.data.front_end import FrontEnd
 from jaxfd.dsp.augment import Augmentation, augment
 from jaxfd.types import Batch, PyTree, Recording
 
-# step -> (what the feed's `draw` reads, the first later step that needs a new supply)
-Supply = Callable[[int], tuple[PyTree, int]]
+
+class Supplied(NamedTuple):
+    """What a feed hands to the compiled loop, for its `draw` to read."""
+
+    shared: PyTree = None  # The same for every seed and device.
+    block: Batch | None = None  # Each field is [seeds, steps, this host's rows, ...].
+
+
+# step -> (what serves that step, the first later step that needs a new supply)
+Supply = Callable[[int], tuple[Supplied, int]]
 
 
 class Plan(NamedTuple):
-    """The arrays that decide a run's batches."""
+    """The numbers that decide a run's batches. They are traced, so changing them is free."""
 
-    key: jax.Array  # As raw key data, which TensorFlow can hold too.
-    length: jax.Array  # [stretches]
-    label: jax.Array  # [stretches]
-    cumulative: jax.Array  # [stretches], the chance of drawing this stretch or an earlier one
+    length: np.ndarray  # [stretches]
+    label: np.ndarray  # [stretches]
+    cumulative: np.ndarray  # [stretches], the chance of drawing this stretch or an earlier one
+    limits: Augmentation
     fitted: PyTree  # The front end's statistics.
 
 
@@ -39,47 +47,57 @@ class Picks(NamedTuple):
     offset: jax.Array  # The first sample, within the stretch.
     key: jax.Array  # Raw key data for the window's augmentation.
 
+    def part(self, index: jax.Array | int, parts: int) -> "Picks":
+        """Returns the rows that one of several devices or hosts works on."""
+        return Picks(*(field.reshape(parts, -1, *field.shape[1:])[index] for field in self))
+
+
+def make_plan(
+    stretches: Sequence[Recording],
+    classes: Sequence[str],
+    fitted: PyTree,
+    limits: Augmentation,
+    *,
+    balanced: bool,
+) -> Plan:
+    """Weights stretches by length; if `balanced`, so that all classes are equally likely."""
+    lengths = np.array([one.length for one in stretches], np.int32)
+    labels = np.array([classes.index(one.label) for one in stretches], np.int32)
+    weights = lengths / (np.bincount(labels, lengths)[labels] if balanced else 1.0)
+    cumulative = np.float32(np.cumsum(weights) / weights.sum())
+    return Plan(
+        *(
+            np.pad(field, (0, round_up(len(field)) - len(field)), "edge")  # These are never drawn.
+            for field in (lengths, labels, cumulative)
+        ),
+        Augmentation(*np.float32(limits)),
+        fitted,
+    )
+
+
+def round_up(size: int) -> int:
+    """Rounds to a power of two, so that folds of like size share a compilation; not a large one."""
+    return 1 << int(size - 1).bit_length() if size < 2**24 else size
+
 
 @dataclass(frozen=True)
 class Recipe:
-    """The settings that decide a run's batches."""
+    """The settings that decide the shapes of a run's batches."""
 
     batch_size: int
     window: int
-    balanced: bool
-    augmentation: Augmentation
+    span: int  # Samples that a feed fetches for each window.
     front_end: FrontEnd
 
     @classmethod
     def from_config(cls, config: ConfigDict) -> "Recipe":
-        return cls(
-            config.train.batch_size,
-            config.data.window,
-            config.train.balanced,
-            Augmentation(**config.augment),
-            FrontEnd.from_config(config),
-        )
+        window = config.data.window
+        span = Augmentation(**config.augment).span(window)
+        return cls(config.train.batch_size, window, span, FrontEnd.from_config(config))
 
-    @property
-    def span(self) -> int:
-        """How many samples a feed fetches for each window."""
-        return self.augmentation.span(self.window)
-
-    def plan(
-        self, key: jax.Array, stretches: Sequence[Recording], classes: Sequence[str], fitted: PyTree
-    ) -> Plan:
-        """Weights stretches by length; if `balanced`, so that all classes are equally likely."""
-        lengths = np.array([one.length for one in stretches])
-        labels = np.array([classes.index(one.label) for one in stretches])
-        weights = lengths / np.bincount(labels, lengths)[labels] if self.balanced else lengths
-        cumulative = np.cumsum(weights) / weights.sum()
-        return Plan(
-            *jax.device_put((jax.random.key_data(key), lengths, labels, cumulative, fitted))
-        )
-
-    def pick(self, plan: Plan, step: jax.Array) -> Picks:
-        """Draws stretches with replacement, and any position within each."""
-        key = jax.random.fold_in(jax.random.wrap_key_data(plan.key), step)
+    def pick(self, plan: Plan, key: jax.Array, step: jax.Array) -> Picks:
+        """Draws stretches with replacement, and any position within each. `key` is raw key data."""
+        key = jax.random.fold_in(jax.random.wrap_key_data(key), step)
         stretch_key, offset_key, augment_key = jax.random.split(key, 3)
         shape = (self.batch_size,)
         stretch = jnp.searchsorted(plan.cumulative, jax.random.uniform(stretch_key, shape), "right")
@@ -92,6 +110,6 @@ class Recipe:
         Samples past the end of a window's stretch may be anything; they are not read.
         """
         available = jnp.minimum(plan.length[picks.stretch] - picks.offset, self.span)
-        change = jax.vmap(partial(augment, window=self.window, limits=self.augmentation))
+        change = jax.vmap(partial(augment, window=self.window, limits=plan.limits))
         windows = change(jax.random.wrap_key_data(picks.key), sources, available)
         return Batch(self.front_end(plan.fitted, windows), plan.label[picks.stretch])

@@ -47,9 +47,11 @@ class FrontEnd:
             )
         return self
 
-    def length(self, window: int) -> int:
-        """Returns the length of the output's time axis."""
-        return window // self.hop if self.transform == "stft" else window
+    def shape(self, window: int, channels: int = 1) -> tuple[int, ...]:
+        """Returns the shape of one window's output. Time comes first."""
+        if self.transform == "stft":
+            return window // self.hop, self.frame // 2, channels
+        return window, channels
 
     def fit(self, recordings: Sequence[Recording], grid: Grid) -> PyTree:
         """Returns what `__call__` needs to know about the training data."""
@@ -62,7 +64,7 @@ class FrontEnd:
         if self.transform == "stft":
             windows = sample_windows(recordings, grid, most=max(1, 2**21 // grid.window))
             signals = np.stack([np.asarray(window.signal) for window in windows])
-            spectra = np.asarray(jax.jit(self._unstandardised)(fitted, signals))
+            spectra = np.asarray(_compiled_spectra(self, fitted, signals))
             fitted["spectra"] = _moments(one.reshape(-1, one.shape[-1]) for one in spectra)
         return fitted
 
@@ -80,6 +82,9 @@ class FrontEnd:
             return windows
         spectra = log_spectrogram(windows.swapaxes(1, 2), frame=self.frame, hop=self.hop)
         return jnp.moveaxis(spectra, 1, -1)
+
+
+_compiled_spectra = jax.jit(FrontEnd._unstandardised, static_argnums=0)
 
 
 def _standardise(values: jax.Array, moments: PyTree) -> jax.Array:

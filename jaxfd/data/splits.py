@@ -13,7 +13,6 @@ from jaxfd.types import Dataset, Recording, Task
 
 KINDS = ("auto", "specimen", "condition", "recording", "time", "random")
 
-_FOLDS = 5  # So a fifth is tested; fewer where there are fewer groups.
 _VALIDATION_SHARE = 8  # An eighth of the rest validates, which is a tenth of the whole.
 _FEW_GROUPS = 4  # With fewer training groups, a class validates on stretches instead.
 
@@ -51,7 +50,9 @@ class _Impossible(UserError):
         )
 
 
-def make_splits(dataset: Dataset, by: str, grid: Grid, fold: int | None = -1) -> list[Split]:
+def make_splits(
+    dataset: Dataset, by: str, grid: Grid, fold: int | None = -1, folds: int | None = 5
+) -> list[Split]:
     """Splits a data set. The result depends on no training seed.
 
     Args:
@@ -60,23 +61,24 @@ def make_splits(dataset: Dataset, by: str, grid: Grid, fold: int | None = -1) ->
             that leaves each class in both training and test.
         grid: The windows that will be cut. Shorter stretches are dropped.
         fold: The fold to test, negative to count from the last, or None for each in turn.
+        folds: How many there are, unless the groups are fewer. None leaves out one group at a time.
     """
     check_choice("split.by", by, KINDS)
-    by, reasons = _strictest(dataset, grid) if by == "auto" else (by, ())
-    count, make = _plan(dataset, by, grid)
+    by, reasons = _strictest(dataset, grid, folds) if by == "auto" else (by, ())
+    count, make = _plan(dataset, by, grid, folds)
     if fold is not None and not -count <= fold < count:
         raise UserError(f"split.fold cannot be {fold}: the folds by {by} are 0 to {count - 1}.")
     splits = map(make, range(count) if fold is None else [fold % count])
     return [replace(split, notes=reasons + split.notes) for split in splits]
 
 
-def _strictest(dataset: Dataset, grid: Grid) -> tuple[str, tuple[str, ...]]:
+def _strictest(dataset: Dataset, grid: Grid, folds: int | None) -> tuple[str, tuple[str, ...]]:
     """Returns the kind that `auto` takes, and what ruled out each stricter one."""
     reasons: tuple[str, ...] = ()
     named = any(one.specimen for one in dataset.recordings)
     for by in ("specimen", "recording") if named else ("recording",):
         try:
-            if not (lone := make_splits(dataset, by, grid, fold=None)[0].by_recording):
+            if not (lone := make_splits(dataset, by, grid, None, folds)[0].by_recording):
                 return by, reasons
             reason = f"there is one specimen of {some(lone)}"
         except _Impossible as error:
@@ -85,11 +87,18 @@ def _strictest(dataset: Dataset, grid: Grid) -> tuple[str, tuple[str, ...]]:
     return "time", reasons
 
 
-def _plan(dataset: Dataset, by: str, grid: Grid) -> tuple[int, Callable[[int], Split]]:
+def _plan(
+    dataset: Dataset, by: str, grid: Grid, count: int | None
+) -> tuple[int, Callable[[int], Split]]:
     """Returns the number of folds, and a function that makes one."""
     if by in ("time", "random"):
+        if count is None:
+            raise UserError(
+                f"split.leave_one_out needs groups, and a split by {by} has none. It takes two "
+                "recordings of each class, and split.by=recording, condition or specimen."
+            )
         divide = _divide_time if by == "time" else _divide_windows
-        return _FOLDS, lambda fold: _checked(dataset, by, fold, divide(dataset, fold, grid))
+        return count, lambda fold: _checked(dataset, by, fold, divide(dataset, fold, count, grid))
 
     groups, by_recording = _group(dataset, by)
     by_class = _by_class(groups)
@@ -99,12 +108,14 @@ def _plan(dataset: Dataset, by: str, grid: Grid) -> tuple[int, Callable[[int], S
     for label, members in by_class.items():
         classes_of |= {group: classes_of.get(group, frozenset()) | {label} for group in members}
     most = max(len(members) for label, members in by_class.items() if label not in by_recording)
-    folds = deal(classes_of, min(_FOLDS, most))
+    folds = deal(classes_of, min(count, most)) if count else [{group} for group in classes_of]
+    # A lone group has few classes, and a class may never have been recorded under a condition.
+    tests_all = bool(count) and by != "condition"
 
     def make(fold: int) -> Split:
         rest = {one: group for one, group in groups.items() if group not in folds[fold]}
         test = [one for one in groups if one not in rest]
-        split = _checked(dataset, by, fold, (*_set_aside(rest, grid), test))
+        split = _checked(dataset, by, fold, (*_set_aside(rest, grid), test), tests_all)
         return replace(split, by_recording=by_recording)
 
     return len(folds), make
@@ -180,19 +191,19 @@ def _set_aside(groups: _Grouping, grid: Grid) -> tuple[list[Recording], list[Rec
     return train, validation
 
 
-def _divide_time(dataset: Dataset, fold: int, grid: Grid) -> _Parts:
-    """Tests one fifth of each recording, and validates on the tenth before it.
+def _divide_time(dataset: Dataset, fold: int, folds: int, grid: Grid) -> _Parts:
+    """Tests one of `folds` equal stretches of each recording, and validates on the tenth before it.
 
-    The first fifth has nothing before it, so it takes the tenth after it. Validation and test
-    grow to one window where their share is less.
+    A stretch with too little before it takes the tenth after it. Validation and test grow to one
+    window where their share is less.
     """
     parts: _Parts = ([], [], [])
     for one in dataset.recordings:
-        start, stop = (one.length * index // _FOLDS for index in (fold, fold + 1))
+        start, stop = (one.length * index // folds for index in (fold, fold + 1))
         if stop - start < grid.window:
-            start = (one.length - grid.window) * fold // (_FOLDS - 1)
+            start = (one.length - grid.window) * fold // (folds - 1)
             stop = start + grid.window
-        size = max(one.length // (2 * _FOLDS), grid.window)
+        size = max(one.length // 10, grid.window)
         validation = (start - size, start) if start >= size else (stop, stop + size)
         train = [(0, min(start, validation[0])), (max(stop, validation[1]), one.length)]
         for part, spans in zip(parts, (train, [validation], [(start, stop)]), strict=True):
@@ -201,14 +212,14 @@ def _divide_time(dataset: Dataset, fold: int, grid: Grid) -> _Parts:
     return parts
 
 
-def _divide_windows(dataset: Dataset, fold: int, grid: Grid) -> _Parts:
+def _divide_windows(dataset: Dataset, fold: int, count: int, grid: Grid) -> _Parts:
     """Shuffles each class's windows, which leaks. It is there to compare with the literature."""
     rng = np.random.default_rng(0)
     parts: _Parts = ([], [], [])
     for label in dataset.classes:
         members = (one for one in dataset.recordings if one.label == label)
         windows = list(cut_windows(members, grid))
-        folds = np.array_split(rng.permutation(len(windows)), _FOLDS)
+        folds = np.array_split(rng.permutation(len(windows)), count)
         test = folds.pop(fold)
         rest = np.concatenate(folds)
         validation, train = np.split(rest, [-(-len(rest) // _VALIDATION_SHARE)])
@@ -217,7 +228,7 @@ def _divide_windows(dataset: Dataset, fold: int, grid: Grid) -> _Parts:
     return parts
 
 
-def _checked(dataset: Dataset, by: str, fold: int, parts: _Parts) -> Split:
+def _checked(dataset: Dataset, by: str, fold: int, parts: _Parts, tests_all: bool = True) -> Split:
     train, validation, test = map(tuple, parts)
 
     def absent(part: tuple[Recording, ...]) -> list[str]:
@@ -226,8 +237,7 @@ def _checked(dataset: Dataset, by: str, fold: int, parts: _Parts) -> Split:
 
     if absent(train):
         raise _Impossible(by, f"it leaves no training data of {some(absent(train))}")
-    # A class may never have been recorded under the tested condition; the audit names it.
-    if absent(test) and by != "condition":
+    if tests_all and absent(test):
         raise _Impossible(by, f"it leaves no test data of {some(absent(test))}")
     if not validation:
         raise _Impossible(by, "it leaves no validation data")

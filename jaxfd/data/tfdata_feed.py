@@ -18,11 +18,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxfd.data.batches import Picks, Plan, Recipe, Supply
+from jaxfd.data.batches import Picks, Plan, Recipe, Supplied, Supply
 from jaxfd.data.store import read_into
 from jaxfd.data.tensorflow_setup import import_tensorflow
-from jaxfd.errors import UserError
-from jaxfd.types import Batch, PyTree, Recording
+from jaxfd.types import Batch, Recording
 
 _BLOCK_STEPS = 25
 _BLOCK_NUMBERS = 2**21  # Fewer steps make a block where the batches are large.
@@ -38,6 +37,7 @@ def pipeline(
     recipe: Recipe,
     plan: Plan,
     stretches: Sequence[Recording],
+    key: np.ndarray,
     *,
     first_block: int = 0,
     host: int = 0,
@@ -46,18 +46,17 @@ def pipeline(
     """Returns an endless `tf.data.Dataset` of blocks of batches.
 
     Block n is a `Batch` whose first axis runs over the `block_steps` steps from
-    `n * block_steps`. Each host reads and prepares only its own rows of every batch.
+    `n * block_steps`. Each host reads and prepares only its own rows of every batch, so
+    `hosts` must divide the batch size. `key` is raw key data.
     """
-    if recipe.batch_size % hosts:
-        raise UserError(f"train.batch_size={recipe.batch_size} must divide among {hosts} hosts.")
     tf = import_tensorflow()
     channels = stretches[0].signal.shape[1]
     steps, rows = block_steps(recipe, channels), recipe.batch_size // hosts
     shape = (steps, rows, recipe.span, channels)
 
-    def pick(plan: Plan, block: jax.Array) -> Picks:
-        picks = jax.vmap(partial(recipe.pick, plan))(block * steps + jnp.arange(steps))
-        return jax.tree.map(lambda field: field[:, host * rows : (host + 1) * rows], picks)
+    def pick(plan: Plan, key: jax.Array, block: jax.Array) -> Picks:
+        numbers = block * steps + jnp.arange(steps)
+        return jax.vmap(lambda step: recipe.pick(plan, key, step).part(host, hosts))(numbers)
 
     def fetch(indices: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         sources = _aligned_empty((steps * rows, *shape[2:]))
@@ -82,7 +81,7 @@ def pipeline(
 
     constants = jax.tree.map(lambda array: tf.constant(np.asarray(array)), plan)
     dataset = tf.data.Dataset.counter(first_block, dtype=tf.int32)
-    dataset = mapped(dataset, partial(_converted(pick), constants))
+    dataset = mapped(dataset, partial(_converted(pick), constants, tf.constant(key)))
     dataset = mapped(dataset, with_sources)
     dataset = mapped(dataset, partial(_converted(prepare), constants), _PARALLEL)
     return dataset.prefetch(3)
@@ -102,27 +101,30 @@ def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @contextmanager
-def supply(recipe: Recipe, plan: Plan, stretches: Sequence[Recording]) -> Iterator[Supply]:
-    """Streams blocks from whichever step is asked for first. Steps must then follow in order."""
+def supply(
+    recipe: Recipe, plan: Plan, stretches: Sequence[Recording], keys: np.ndarray
+) -> Iterator[Supply]:
+    """Streams each seed's blocks from whichever step is asked for first, and then in order."""
     steps = block_steps(recipe, stretches[0].signal.shape[1])
     shard = {"host": jax.process_index(), "hosts": jax.process_count()}
-    blocks, block, number = None, None, -1
+    streams: list[Iterator[Batch]] = []
 
-    def block_for(step: int) -> tuple[PyTree, int]:
-        nonlocal blocks, block, number
-        if blocks is None:
-            dataset = pipeline(recipe, plan, stretches, first_block=step // steps, **shard)
-            blocks = dataset.as_numpy_iterator()
-        if number != step // steps:
-            block, number = jax.device_put(next(blocks)), step // steps
-        return block, (number + 1) * steps
+    def next_block(step: int) -> tuple[Supplied, int]:
+        number = step // steps
+        if not streams:
+            make = partial(pipeline, recipe, plan, stretches, first_block=number, **shard)
+            streams.extend(make(key).as_numpy_iterator() for key in keys)
+        block = jax.tree.map(lambda *fields: np.stack(fields), *map(next, streams))
+        return Supplied(block=block), (number + 1) * steps
 
     try:
-        yield block_for
+        yield next_block
     finally:
-        blocks = None  # Stops the pipeline's threads while Python can still serve them.
+        streams.clear()  # Stops the pipelines' threads while Python can still serve them.
 
 
-def draw(recipe: Recipe, block: Batch, step: jax.Array) -> Batch:
-    """Returns a step's batch, inside the compiled loop."""
-    return jax.tree.map(lambda field: field[step % len(field)], block)
+def draw(
+    recipe: Recipe, supplied: Supplied, key: jax.Array, step: jax.Array, part: tuple[int, int]
+) -> Batch:
+    """Returns a step's batch from a block that holds one seed's rows for this device."""
+    return jax.tree.map(lambda field: field[step % len(field)], supplied.block)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
+from numpy.typing import ArrayLike
 
 from jaxfd.types import Recording
 
@@ -29,6 +30,18 @@ def cut_windows(recordings: Iterable[Recording], grid: Grid) -> Iterator[Recordi
     for recording in recordings:
         for start in grid.starts(recording):
             yield recording.stretch(start, start + grid.window)
+
+
+def per_window(values: ArrayLike, recordings: Sequence[Recording], grid: Grid) -> np.ndarray:
+    """Repeats each recording's value for each of its windows."""
+    return np.repeat(values, [len(grid.starts(one)) for one in recordings])
+
+
+def window_labels(
+    recordings: Sequence[Recording], classes: Sequence[str], grid: Grid
+) -> np.ndarray:
+    """Returns the class number of each window that `cut_windows` yields."""
+    return per_window([classes.index(one.label) for one in recordings], recordings, grid)
 
 
 def sample_windows(recordings: Sequence[Recording], grid: Grid, most: int) -> list[Recording]:

@@ -1,6 +1,7 @@
 """Random changes to a training window that leave its class alone."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,18 +9,19 @@ import numpy as np
 
 _BANDS = 8
 _TAPS = 8  # Samples that each interpolated value is made from.
-_PHASES = 256  # Steps between neighbouring samples at which the filter is tabulated.
 
 
-@dataclass(frozen=True)
-class Augmentation:
-    """How far each change may go; the `augment` keys of the config. Zero switches one off."""
+class Augmentation(NamedTuple):
+    """How far each change may go; the `augment` keys of the config. Zero switches one off.
 
-    speed: float = 0.0
-    gain_db: float = 0.0
-    equalizer_db: float = 0.0
-    noise: float = 0.0
-    flip: bool = False
+    The fields may be traced, so that one compilation serves all their values.
+    """
+
+    speed: Any = 0.0
+    gain_db: Any = 0.0
+    equalizer_db: Any = 0.0
+    noise: Any = 0.0
+    flip: Any = False
 
     def span(self, window: int) -> int:
         """Returns how many samples a window can take up at the fastest playback."""
@@ -43,29 +45,32 @@ def augment(
         The window, [window, channels].
     """
     speed_key, band_key, gain_key, level_key, noise_key, flip_key = jax.random.split(key, 6)
-    signal = source[:window]
-    if limits.speed:
+    if len(source) > window:
         fastest = jnp.minimum(1 + limits.speed, available / window)
         speed = jax.random.uniform(speed_key, minval=1 - limits.speed, maxval=fastest)
-        signal = interpolate(source, speed * jnp.arange(window), last=available - 1)
+        source = interpolate(source, speed * jnp.arange(window), last=available - 1)
 
-    if not (limits.equalizer_db or limits.noise or limits.gain_db or limits.flip):
-        return signal
-
-    # A sensor's offset is no vibration, so it is neither amplified nor negated.
-    offset = signal.mean(0)
-    vibration = signal - offset
-    if limits.equalizer_db:
+    def colour(vibration: jax.Array) -> jax.Array:
         band_db = jax.random.uniform(band_key, (_BANDS,), minval=-1) * limits.equalizer_db
-        vibration = equalize(vibration, band_db)
-    if limits.noise:
+        return equalize(vibration, band_db)
+
+    def add_noise(vibration: jax.Array) -> jax.Array:
         level = jax.random.uniform(level_key, maxval=limits.noise) * vibration.std(0)
-        vibration += level * jax.random.normal(noise_key, signal.shape)
-    if limits.gain_db:
-        vibration *= 10 ** (jax.random.uniform(gain_key, minval=-1) * limits.gain_db / 20)
-    if limits.flip:
-        vibration *= jax.random.rademacher(flip_key, (), signal.dtype)
-    return vibration + offset
+        return vibration + level * jax.random.normal(noise_key, vibration.shape)
+
+    def change(signal: jax.Array) -> jax.Array:
+        # A sensor's offset is no vibration, so it is neither amplified nor negated.
+        offset = signal.mean(0)
+        vibration = _if(limits.noise, add_noise, _if(limits.equalizer_db, colour, signal - offset))
+        gain = 10 ** (jax.random.uniform(gain_key, minval=-1) * limits.gain_db / 20)
+        sign = jnp.where(limits.flip, jax.random.rademacher(flip_key, (), signal.dtype), 1)
+        return vibration * gain * sign + offset
+
+    return _if(limits.equalizer_db + limits.noise + limits.gain_db + limits.flip, change, source)
+
+
+def _if(amount: Any, change: Callable[[jax.Array], jax.Array], signal: jax.Array) -> jax.Array:
+    return jax.lax.cond(amount > 0, change, lambda same: same, signal)
 
 
 def equalize(signal: jax.Array, band_db: jax.Array) -> jax.Array:
@@ -100,12 +105,8 @@ def interpolate(signal: jax.Array, positions: jax.Array, *, last: jax.Array | in
     Returns:
         Values, [n, channels].
     """
-    offsets = np.arange(_TAPS) - (_TAPS // 2 - 1)
-    distance = offsets - np.arange(_PHASES + 1)[:, None] / _PHASES
-    table = np.sinc(distance) * np.sinc(distance / (_TAPS // 2))
-    table /= table.sum(1, keepdims=True)
-
-    whole = jnp.floor(positions)
-    phase = jnp.round((positions - whole) * _PHASES).astype(int)
-    neighbours = signal[jnp.clip(whole.astype(int)[:, None] + offsets, 0, last)]
-    return (neighbours * jnp.asarray(table, signal.dtype)[phase][..., None]).sum(1)
+    taps = jnp.floor(positions).astype(int)[:, None] + np.arange(_TAPS) - (_TAPS // 2 - 1)
+    distance = taps - positions[:, None]
+    weights = jnp.sinc(distance) * jnp.sinc(distance / (_TAPS // 2))
+    weights /= weights.sum(1, keepdims=True)
+    return (signal[jnp.clip(taps, 0, last)] * weights[..., None]).sum(1)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, stdtrit
 
 
 def cross_entropy(labels: np.ndarray, logits: np.ndarray, *, balanced: bool = False) -> float:
@@ -42,12 +42,16 @@ def confusion_scores(confusion: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def over_seeds(values: Sequence[Any]) -> dict[str, Any]:
-    """Returns the `mean`, sample deviation `std` and `values`. NaN is skipped and becomes None."""
+    """Returns the `mean`, sample deviation `std`, `values` and the mean's interval `ci95`.
+
+    NaN is skipped and becomes None. The interval is Student's, and None for a single value.
+    """
     known = [float(value) for value in values if not np.isnan(value)]
-    if not known:
-        return {"mean": None, "std": None, "values": [None] * len(values)}
-    return {
-        "mean": float(np.mean(known)),
-        "std": float(np.std(known, ddof=1)) if len(known) > 1 else 0.0,
-        "values": [None if np.isnan(value) else float(value) for value in values],
-    }
+    summary: dict[str, Any] = {"mean": None, "std": None, "ci95": None}
+    if known:
+        summary |= {"mean": float(np.mean(known)), "std": 0.0}
+    if len(known) > 1:
+        summary["std"] = float(np.std(known, ddof=1))
+        reach = float(stdtrit(len(known) - 1, 0.975)) * summary["std"] / len(known) ** 0.5
+        summary["ci95"] = [summary["mean"] - reach, summary["mean"] + reach]
+    return summary | {"values": [None if np.isnan(value) else float(value) for value in values]}

@@ -1,4 +1,4 @@
-"""Gathers the scores of a run's trials into the `test` part of results.json."""
+"""Gathers the scores of a run's trials into the `validation` and `test` parts of results.json."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,10 +10,7 @@ from jaxfd.evaluation.metrics import confusion_scores, over_seeds
 
 def pool_trials(trials: Sequence[dict[str, Any]], classes: Sequence[str]) -> dict[str, Any]:
     """Scores each seed on the test windows of all its folds together, then summarises the seeds."""
-    by_seed: dict[int, list[dict[str, Any]]] = {}
-    for trial in trials:
-        by_seed.setdefault(trial["seed"], []).append(trial)
-
+    by_seed = _by_seed(trials)
     confusions = np.array(
         [np.sum([trial["confusion"] for trial in folds], axis=0) for folds in by_seed.values()]
     )
@@ -40,3 +37,19 @@ def pool_trials(trials: Sequence[dict[str, Any]], classes: Sequence[str]) -> dic
         },
         "confusion": confusions.sum(0).tolist(),
     }
+
+
+def pool_validation(trials: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Averages each seed's validation scores over its folds, then summarises the seeds."""
+    seeds = _by_seed(trials).values()
+    return {
+        key: over_seeds([np.mean([one["validation"][key] for one in folds]) for folds in seeds])
+        for key in ("accuracy", "loss")
+    }
+
+
+def _by_seed(trials: Sequence[dict[str, Any]]) -> dict[int, list[dict[str, Any]]]:
+    by_seed: dict[int, list[dict[str, Any]]] = {}
+    for trial in trials:
+        by_seed.setdefault(trial["seed"], []).append(trial)
+    return by_seed

@@ -2,32 +2,34 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+from jax.errors import JaxRuntimeError
 from ml_collections import ConfigDict
 
 from jaxfd.config import check_values, flatten
-from jaxfd.data.datasets import load_dataset
-from jaxfd.data.splits import Split, make_splits
-from jaxfd.data.windows import Grid
-from jaxfd.errors import printable
-from jaxfd.evaluation.audit import audit
-from jaxfd.experiments.results import pool_trials
-from jaxfd.experiments.trial import run_trial
+from jaxfd.data.splits import Split
+from jaxfd.errors import UserError, printable
+from jaxfd.experiments.followers import followed
+from jaxfd.experiments.material import Loader, Material
+from jaxfd.experiments.results import pool_trials, pool_validation
+from jaxfd.experiments.trial import finish_trial
+from jaxfd.methods.method import Method
 from jaxfd.methods.registry import build_method
 from jaxfd.reports.plots import confusion_png
 from jaxfd.reports.summary import data_title, split_lines
+from jaxfd.storage.events import Events
 from jaxfd.storage.files import read_json, replacing, write_json
-from jaxfd.storage.fingerprints import code_fingerprint, data_fingerprint, versions
+from jaxfd.storage.fingerprints import code_fingerprint, fingerprint, versions
 from jaxfd.storage.run_folder import FORMAT, RunFolder, default_path, open_run
-from jaxfd.types import Dataset
 
 
 def run_experiment(
-    config: ConfigDict, workdir: Path | None = None, name: str = "run"
+    config: ConfigDict, workdir: Path | None = None, name: str = "run", loader: Loader | None = None
 ) -> tuple[RunFolder, dict[str, Any]]:
     """Trains and scores every seed and fold, or whichever of them the folder still lacks.
 
@@ -35,6 +37,7 @@ def run_experiment(
         config: The experiment.
         workdir: The run's folder; `runs/<name>-<hash>` by default.
         name: What the results call the experiment.
+        loader: One that earlier runs have used, and that may still hold this run's data.
 
     Returns:
         The folder, and the content of its results.json.
@@ -42,44 +45,53 @@ def run_experiment(
     # All that can be refused is refused before the folder is made.
     started = time.perf_counter()
     check_values(config)
-    dataset = load_dataset(config.data)
-    fold = None if config.split.all_folds else config.split.fold
-    splits = make_splits(dataset, config.split.by, Grid.from_config(config.data), fold)
+    material = (loader or Loader()).material(config)
+    dataset, splits = material.dataset, material.splits
     method = build_method(config, len(dataset.classes))
-    manifest = _manifest(config, dataset)
-    report = audit(splits)
+    manifest = _manifest(config, material)
+    manifest["side_by_side"] = _together(config, method, splits[0])
     prepared = time.perf_counter()
 
-    with open_run(Path(workdir or default_path(name, manifest)).expanduser(), manifest) as run:
+    path = workdir or default_path(name, manifest["config"], manifest["fingerprints"])
+    with open_run(Path(path).expanduser(), manifest) as run:
+        stored = read_json(run.manifest)
         notes = [*dataset.notes, *dict.fromkeys(note for split in splits for note in split.notes)]
-        if read_json(run.manifest)["fingerprints"]["code"] != manifest["fingerprints"]["code"]:
+        if stored["fingerprints"]["code"] != manifest["fingerprints"]["code"]:
             notes.append(
                 "Other code began this run, and its work is kept. A new --workdir retrains."
             )
-        title = f"{data_title(manifest['data'])}, split by {report['by']}"
+        title = f"{data_title(manifest['data'])}, split by {material.audit['by']}"
         opening = f"{name} on {data_title(manifest['data'])}, in {run.path}"
-        print(opening, *split_lines(report), *map(printable, notes), sep="\n", file=sys.stderr)
-        write_json(run.split, [_describe(split) for split in splits])
+        print(
+            *map(printable, [opening, *split_lines(material.audit), *notes]),
+            sep="\n",
+            file=sys.stderr,
+        )
+        if run.results.exists():  # A finished run keeps the figures that it ended with.
+            return run, read_json(run.results) | {"notes": notes}
+        write_json(run.split, material.spans)
 
         seeds = list(range(config.seed, config.seed + config.num_seeds))
-        trials = [
-            run_trial(method, split, seed, config, run.trial(split.fold, seed), title)
-            for seed in seeds
-            for split in splits
-        ]
-        results = {
+        together = stored["side_by_side"]  # A checkpoint holds its group, on whatever device.
+        for first in range(0, len(seeds), together):
+            for split in splits:
+                group = seeds[first : first + together]
+                _run_trials(method, config, material, split, group, run, name, title)
+
+        trials = [read_json(run.trial(one.fold, seed).scores) for seed in seeds for one in splits]
+        results: dict[str, Any] = {
             "format": FORMAT,
             "name": name,
             "data": manifest["data"],
             "notes": notes,
-            "split": report,
+            "split": material.audit,
+            "baselines": material.baselines,
             "seeds": seeds,
+            "validation": pool_validation(trials),
             "test": pool_trials(trials, dataset.classes),
             "trials": trials,
             "timings": _timings(prepared - started, trials),
         }
-        if run.results.exists():  # A finished run keeps the figures that it ended with.
-            return run, read_json(run.results) | {"notes": notes}
         with replacing(run.confusion) as file:
             confusion = np.array(results["test"]["confusion"])
             file.write(confusion_png(confusion, dataset.classes, title))
@@ -87,7 +99,57 @@ def run_experiment(
     return run, results
 
 
-def _manifest(config: ConfigDict, dataset: Dataset) -> dict[str, Any]:
+def _together(config: ConfigDict, method: Method, split: Split) -> int:
+    """Returns how many seeds to fit at once."""
+    if config.train.side_by_side or config.num_seeds == 1:
+        return min(config.train.side_by_side or 1, config.num_seeds)
+    groups = -(-config.num_seeds // method.side_by_side(split.task))
+    return -(-config.num_seeds // groups)  # Equal groups share a compilation.
+
+
+def _run_trials(
+    method: Method,
+    config: ConfigDict,
+    material: Material,
+    split: Split,
+    seeds: Sequence[int],
+    run: RunFolder,
+    name: str,
+    title: str,
+) -> None:
+    """Fits the seeds together on one fold, and scores those that have no scores yet."""
+    folders = [run.trial(split.fold, seed) for seed in seeds]
+    if all(folder.scores.exists() for folder in folders):
+        return
+    settings = flatten(config)
+    for folder in folders:
+        with Events(folder.events) as events:
+            events.text("config", f"{title}\n\n{config.to_json(indent=2)}")
+            events.hparams(f"{name} ({fingerprint(settings)[:6]})", settings)
+
+    started = time.perf_counter()
+    try:
+        with followed(config, material.fingerprint, split.fold, seeds):
+            fits = method.fit(split.task, seeds, folders)
+    except JaxRuntimeError as error:
+        if "out of memory" not in str(error).lower():
+            raise
+        raise UserError(
+            "The device ran out of memory. Lower train.batch_size, data.window, model.width or "
+            "train.side_by_side."
+        ) from error
+    seconds = time.perf_counter() - started
+
+    for seed, folder, fitted in zip(seeds, folders, fits, strict=True):
+        if not folder.scores.exists():
+            timings = {"fit": seconds, **fitted.timings}
+            share = {stage: value / len(seeds) for stage, value in timings.items()}
+            fitted = fitted._replace(timings=share)
+            finish_trial(method.predict, fitted, split, material.grid, seed, folder, title)
+
+
+def _manifest(config: ConfigDict, material: Material) -> dict[str, Any]:
+    dataset = material.dataset
     return {
         "config": flatten(config),
         "data": {
@@ -98,21 +160,10 @@ def _manifest(config: ConfigDict, dataset: Dataset) -> dict[str, Any]:
             "channels": dataset.recordings[0].signal.shape[1],
             "recordings": len(dataset.recordings),
         },
-        "fingerprints": {"data": data_fingerprint(dataset), "code": code_fingerprint()},
+        "fingerprints": {"data": material.fingerprint, "code": code_fingerprint()},
         "versions": versions(),
         "device": jax.devices()[0].device_kind,
     }
-
-
-def _describe(split: Split) -> dict[str, Any]:
-    """Lists the samples in each part, as [start, stop) spans by recording."""
-    parts = {"train": split.task.train, "validation": split.task.validation, "test": split.test}
-    described: dict[str, Any] = {"by": split.by, "fold": split.fold}
-    for part, recordings in parts.items():
-        spans = described[part] = {}
-        for one in recordings:
-            spans.setdefault(one.name, []).append([one.start, one.stop])
-    return described
 
 
 def _timings(prepare: float, trials: list[dict[str, Any]]) -> dict[str, float]:

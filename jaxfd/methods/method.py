@@ -1,6 +1,6 @@
 """What every method provides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from jaxfd.evaluation.scoring import Predict
@@ -10,6 +10,7 @@ from jaxfd.types import PyTree, Task
 
 class Fitted(NamedTuple):
     params: PyTree  # Nested dictionaries of arrays: all that `predict` needs.
+    validation: dict[str, float]  # `accuracy` and `loss`, by which a sweep chooses.
     details: dict[str, Any]  # For results.json.
     timings: dict[str, float]  # Seconds, for results.json.
 
@@ -18,10 +19,13 @@ class Method(NamedTuple):
     """A method, set up for one config.
 
     Attributes:
-        fit: Learns from a task with a seed. It may log to the folder, and resume from it.
+        fit: Learns a model from a task for each seed. It may log to the seeds' folders and resume
+            from them. A host that is not the writer passes no folders, and drops the result.
         predict: A pure JAX function of the fitted parameters and raw windows,
             [batch, time, channels]. All preprocessing is inside it.
+        side_by_side: How many seeds `fit` should get at once for a task.
     """
 
-    fit: Callable[[Task, int, TrialFolder], Fitted]
+    fit: Callable[[Task, Sequence[int], Sequence[TrialFolder]], list[Fitted]]
     predict: Predict
+    side_by_side: Callable[[Task], int] = lambda task: 1

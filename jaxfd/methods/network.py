@@ -1,94 +1,187 @@
 """A network trained on labelled windows with cross-entropy."""
 
-from functools import partial
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from ml_collections import ConfigDict
 
 from jaxfd.data import device_feed, tfdata_feed
-from jaxfd.data.batches import Recipe
-from jaxfd.data.windows import Grid, sample_windows
+from jaxfd.data.batches import Recipe, make_plan
+from jaxfd.data.front_end import FrontEnd
+from jaxfd.data.windows import Grid, sample_windows, window_labels
+from jaxfd.dsp.augment import Augmentation
 from jaxfd.errors import check_choice
 from jaxfd.evaluation.metrics import cross_entropy
-from jaxfd.evaluation.scoring import predict_windows
+from jaxfd.evaluation.scoring import Predict, predict_batches, window_batches
 from jaxfd.layers.isoconv import fold
 from jaxfd.methods.method import Fitted, Method
 from jaxfd.models.registry import build_model
 from jaxfd.storage.run_folder import TrialFolder
+from jaxfd.training.devices import Spread
 from jaxfd.training.loop import train
-from jaxfd.training.optimizers import make_optimizer, make_schedule
-from jaxfd.training.step import Metrics, TrainState, initial_state, make_advance
+from jaxfd.training.optimizers import Optimizer, Rates
+from jaxfd.training.step import Keys, Metrics, TrainState, initial_state, make_advance
 from jaxfd.training.stepper import Stepper
 from jaxfd.types import Batch, Prediction, PyTree, Task
 
 FEEDS = {"device": device_feed, "tfdata": tfdata_feed}
 
-_VALIDATION_WINDOWS = 4096  # At most, so that a validation costs the same on a set of any size.
+# At most, so that a validation costs the same on a set of any size.
+_VALIDATION_WINDOWS, _VALIDATION_NUMBERS = 4096, 2**25
+
+_KEPT_PROGRAMS = 16  # A sweep's memory stays flat, however many shapes it tries.
+_MOST_SIDE_BY_SIDE = 32
+
+_fold = jax.jit(fold)
 
 
 def build(config: ConfigDict, classes: int) -> Method:
-    """Sets up the method. All seeds share what is compiled here."""
+    """Sets up the method. Configs that differ only in traced numbers share what is compiled."""
     check_choice("data.feed", config.data.feed, ("auto", *FEEDS))
+    check_choice("train.precision", config.train.precision, ("float32", "bfloat16"))
     recipe, grid = Recipe.from_config(config), Grid.from_config(config.data)
-    model, folded_model = build_model(config.model, classes, recipe.front_end.length(grid.window))
-    optimizer = make_optimizer(config.optimizer, config.train.steps)
-    schedule = make_schedule(config.optimizer, config.train.steps)
-    advances = {
-        name: make_advance(partial(feed.draw, recipe), partial(objective, model), optimizer)
-        for name, feed in FEEDS.items()
-    }
-    fold_variables = jax.jit(fold)
+    model, folded_model = build_model(config.model, classes, recipe.front_end.shape(grid.window)[0])
+    optimizer = Optimizer(config.optimizer.name, config.optimizer.schedule)
+    shapes = Shapes(model, recipe, optimizer, config.train.precision)
+    predict = _predictor(folded_model, recipe.front_end)
+    return Method(partial(_fit, config, shapes, predict), predict, partial(_seeds, config, shapes))
 
-    @jax.jit
-    def initialise(key: jax.Array, fitted: PyTree) -> TrainState:
-        windows = jnp.zeros((1, grid.window, len(fitted["samples"]["mean"])))
-        variables = model.init(key, recipe.front_end(fitted, windows), train=False)
-        return initial_state(variables, optimizer)
 
+@dataclass(frozen=True)
+class Shapes:
+    """All that a compiled training program depends on, but for the sizes of its arguments."""
+
+    model: nn.Module
+    recipe: Recipe
+    optimizer: Optimizer
+    precision: str
+
+
+class Programs(NamedTuple):
+    initialise: Callable[[np.ndarray, PyTree], tuple[TrainState, Keys]]  # Of seeds, [seeds].
+    spread: Spread
+
+
+@lru_cache(_KEPT_PROGRAMS)
+def programs(shapes: Shapes, feed: str) -> Programs:
+    recipe = shapes.recipe
+
+    def initialise(seed: jax.Array, fitted: PyTree) -> tuple[TrainState, Keys]:
+        keys = Keys.from_seed(seed)
+        windows = jnp.zeros((1, recipe.window, len(fitted["samples"]["mean"])))
+        inputs = recipe.front_end(fitted, windows)
+        variables = shapes.model.init(jax.random.wrap_key_data(keys.weights), inputs, train=False)
+        return initial_state(variables, shapes.optimizer), keys
+
+    loss = partial(objective, shapes.model, shapes.precision)
+    advance = make_advance(partial(FEEDS[feed].draw, recipe), loss, shapes.optimizer)
+    return Programs(jax.jit(jax.vmap(initialise, (0, None))), Spread(advance, recipe.batch_size))
+
+
+@lru_cache(_KEPT_PROGRAMS)
+def _predictor(model: nn.Module, front_end: FrontEnd) -> Predict:
     @jax.jit
     def predict(params: PyTree, windows: jax.Array) -> Prediction:
-        inputs = recipe.front_end(params["front_end"], windows)
-        return Prediction(*folded_model.apply(params["network"], inputs, train=False))
+        inputs = front_end(params["front_end"], windows)
+        return Prediction(*model.apply(params["network"], inputs, train=False))
 
-    def fit(task: Task, seed: int, folder: TrialFolder) -> Fitted:
-        init_key, data_key, step_key = jax.random.split(jax.random.key(seed), 3)
-        fitted = recipe.front_end.fit(task.train, grid)
-        plan = recipe.plan(data_key, task.train, task.classes, fitted)
-        validation = sample_windows(task.validation, grid, _VALIDATION_WINDOWS)
+    return predict
 
-        def params_of(variables: PyTree) -> PyTree:
-            return {"front_end": fitted, "network": fold_variables(variables)}
 
-        def validate(variables: PyTree) -> dict[str, float]:
-            params = params_of(variables)
-            labels, logits = predict_windows(predict, params, validation, task.classes, grid)
-            loss = cross_entropy(labels, logits, balanced=recipe.balanced)
-            return {"loss": loss, "accuracy": (logits.argmax(1) == labels).mean()}
+def _fit(
+    config: ConfigDict,
+    shapes: Shapes,
+    predict: Predict,
+    task: Task,
+    seeds: Sequence[int],
+    folders: Sequence[TrialFolder],
+) -> list[Fitted]:
+    recipe, grid, balanced = shapes.recipe, Grid.from_config(config.data), config.train.balanced
+    fitted = recipe.front_end.fit(task.train, grid)
+    limits = Augmentation(**config.augment)
+    plan = make_plan(task.train, task.classes, fitted, limits, balanced=balanced)
 
-        feed = config.data.feed
-        if feed == "auto":
-            feed = "device" if device_feed.fits(task.train) else "tfdata"
-        with FEEDS[feed].supply(recipe, plan, task.train) as supply:
-            stepper = Stepper(advances[feed], supply, step_key)
-            state = initialise(init_key, fitted)
-            best = train(state, stepper, validate, schedule, config.train, folder)
-        scores = {"loss": best.loss, "accuracy": best.accuracy}
-        details = {"feed": feed, "best_step": best.step, "validation": scores}
-        return Fitted(params_of(best.variables), details, stepper.timings)
+    numbers = grid.window * task.train[0].signal.shape[1]
+    most = min(_VALIDATION_WINDOWS, _VALIDATION_NUMBERS // numbers)
+    validation = sample_windows(task.validation, grid, most)
+    labels = window_labels(validation, task.classes, grid)
+    batches = list(window_batches(validation, grid))
 
-    return Method(fit, predict)
+    def params_of(variables: PyTree) -> PyTree:
+        return {"front_end": fitted, "network": _fold(variables)}
+
+    def validate(variables: PyTree) -> dict[str, float]:
+        logits, _ = predict_batches(predict, params_of(variables), batches)
+        loss = cross_entropy(labels, logits, balanced=balanced)
+        return {"loss": loss, "accuracy": (logits.argmax(1) == labels).mean()}
+
+    feed = _feed(config, task)
+    initialise, spread = programs(shapes, feed)
+    state, keys = jax.tree.map(np.array, initialise(np.array(seeds, np.uint32), fitted))
+    with FEEDS[feed].supply(recipe, plan, task.train, keys.data) as supply:
+        stepper = Stepper(spread, supply, keys, Rates.from_config(config))
+        bests = train(state, stepper, validate, config.train, folders)
+    return [
+        Fitted(
+            params_of(best.variables),
+            {"loss": float(best.loss), "accuracy": float(best.accuracy)},
+            {"feed": feed, "devices": spread.devices, "best_step": int(best.step)},
+            stepper.timings,
+        )
+        for best in bests
+    ]
+
+
+def _feed(config: ConfigDict, task: Task) -> str:
+    if config.data.feed != "auto":
+        return config.data.feed
+    return "device" if device_feed.fits(task.train) else "tfdata"
+
+
+def _seeds(config: ConfigDict, shapes: Shapes, task: Task) -> int:
+    """Returns how many seeds are fastest side by side.
+
+    One small network leaves most of an accelerator idle. A streamed run waits for the host instead.
+    """
+    memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
+    if not memory or _feed(config, task) != "device":
+        return 1
+    return min(max(memory // 4 // bytes_per_seed(shapes, task), 1), _MOST_SIDE_BY_SIDE)
+
+
+def bytes_per_seed(shapes: Shapes, task: Task) -> int:
+    """Estimates a step's memory from the weights and the outputs of every layer."""
+    recipe, channels = shapes.recipe, task.train[0].signal.shape[1]
+    inputs = jnp.zeros((recipe.batch_size, *recipe.front_end.shape(recipe.window, channels)))
+    initialise = partial(shapes.model.init, train=False, mutable=True, capture_intermediates=True)
+    arrays = jax.tree.leaves(jax.eval_shape(initialise, jax.random.key(0), inputs))
+    # Each comes with a gradient, and with the optimiser's moments or a layer's temporaries.
+    return 8 * 4 * sum(math.prod(array.shape) for array in arrays)
 
 
 def objective(
-    model: nn.Module, params: PyTree, batch_stats: PyTree, batch: Batch, key: jax.Array
+    model: nn.Module,
+    precision: str,
+    params: PyTree,
+    batch_stats: PyTree,
+    batch: Batch,
+    key: jax.Array,
 ) -> tuple[jax.Array, tuple[PyTree, Metrics]]:
-    """Returns the batch's loss, with the new batch statistics and the accuracy."""
+    """Returns the batch's loss, with the new batch statistics and the accuracy.
+
+    Layers compute in the type of their input, and return logits in float32.
+    """
     (logits, _), updated = model.apply(
         {"params": params, "batch_stats": batch_stats},
-        batch.inputs,
+        batch.inputs.astype(precision),
         train=True,
         mutable="batch_stats",
         rngs={"dropout": key},

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self, TypeVar
 
+import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
 from jaxfd.errors import UserError
@@ -19,12 +21,19 @@ class Checkpoints:
     """Saves in the background, and waits for the last save when the `with` block ends.
 
     Orbax writes to a temporary folder and renames it, so a save that is cut short leaves the
-    one before it as the newest.
+    one before it as the newest. The arrays are NumPy's, so a checkpoint is tied to no devices.
     """
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
+        path.mkdir(parents=True, exist_ok=True)
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=2,
+            cleanup_tmp_directories=True,
+            create=False,
+            # Only the writer saves, so Orbax must not wait for other hosts.
+            multiprocessing_options=ocp.options.MultiprocessingOptions(active_processes={0}),
+        )
         self._manager = ocp.CheckpointManager(path.resolve(), options=options)
 
     def __enter__(self) -> Self:
@@ -49,7 +58,10 @@ class Checkpoints:
             return fresh
         advice = f"Move {self._path / str(step)} away to resume from the one before."
         with self._explained("is damaged or from another model", advice):
-            return self._manager.restore(step, args=ocp.args.StandardRestore(fresh))
+            restored = self._manager.restore(step, args=ocp.args.StandardRestore(fresh))
+            if jax.tree.map(np.shape, restored) != jax.tree.map(np.shape, fresh):
+                raise ValueError("its arrays have other shapes")  # Orbax does not check NumPy's.
+            return restored
 
     @contextmanager
     def _explained(self, problem: str, advice: str) -> Iterator[None]:

@@ -11,6 +11,7 @@ from PIL import Image
 from tensorboardX import summary
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.proto.plugin_hparams_pb2 import HParamsPluginData
 from tensorboardX.proto.summary_pb2 import Summary
 
 
@@ -46,6 +47,22 @@ class Events:
     def text(self, tag: str, text: str) -> None:
         """Shows `text` as a code block, so that none of it is read as Markdown."""
         self._write(0, summary=summary.text(tag, textwrap.indent(text, "    ")))
+
+    def hparams(self, group: str, values: Mapping[str, Any]) -> None:
+        """Lists this folder in the HParams tab, which averages the folders of one `group`.
+
+        No experiment is declared, since the first that TensorBoard found would hide the keys of
+        all others. It then takes the keys and the scalars that it finds.
+        """
+        content = HParamsPluginData()
+        content.session_start_info.group_name = group
+        for key, value in values.items():
+            kind = {bool: "bool_value", str: "string_value"}.get(type(value), "number_value")
+            setattr(content.session_start_info.hparams[key], kind, value)
+        entry = Summary.Value(tag="_hparams_/session_start_info")
+        entry.metadata.plugin_data.plugin_name = "hparams"
+        entry.metadata.plugin_data.content = content.SerializeToString()
+        self._write(0, summary=Summary(value=[entry]))
 
     def image(self, tag: str, png: bytes, step: int) -> None:
         width, height = Image.open(io.BytesIO(png)).size

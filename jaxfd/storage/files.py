@@ -3,13 +3,12 @@
 import json
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxfd.errors import UserError
 from jaxfd.types import PyTree
@@ -39,15 +38,27 @@ def read_json(path: Path) -> Any:
         raise UserError(f"{path} is damaged: {error}.") from error
 
 
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with replacing(path) as file:
+        np.savez(file, **arrays)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise UserError(f"{path} is damaged: {error}.") from error
+
+
 def write_model(path: Path, params: PyTree) -> None:
     """Saves nested dictionaries of arrays as an NPZ file, which opens without Orbax."""
-    with replacing(path) as file:
-        np.savez(file, **flatten_dict(params, sep="/"))
+    from flax.traverse_util import flatten_dict  # Imports JAX, which reports do without.
+
+    write_arrays(path, flatten_dict(params, sep="/"))
 
 
 def read_model(path: Path) -> PyTree:
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            return unflatten_dict(dict(arrays), sep="/")
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise UserError(f"{path} is damaged: {error}.") from error
+    from flax.traverse_util import unflatten_dict
+
+    return unflatten_dict(read_arrays(path), sep="/")

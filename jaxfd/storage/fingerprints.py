@@ -3,6 +3,7 @@
 import hashlib
 import json
 import platform
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ def data_fingerprint(dataset: Dataset) -> str:
     return fingerprint([dataset.classes, recordings])
 
 
+@cache
 def code_fingerprint() -> str:
     """Hashes the package's source. Configs count through their values instead."""
     root = Path(__file__).parents[1]
@@ -41,6 +43,7 @@ def code_fingerprint() -> str:
     )
 
 
+@cache
 def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {
         name: metadata.version(name) for name in _LIBRARIES

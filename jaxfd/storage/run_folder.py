@@ -1,6 +1,6 @@
 """The layout of a run's folder, and the rules for opening one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,8 @@ from jaxfd.storage.files import read_json, write_json
 from jaxfd.storage.fingerprints import fingerprint
 
 FORMAT = 1
+SWEEP_MANIFEST = "sweep.json"
+UNCHANGED = "It is unchanged; choose another --workdir."
 
 # Moving the data changes no result; its fingerprint stands for it.
 _LOCATION_KEYS = {"data.dir"}
@@ -25,7 +27,9 @@ class TrialFolder:
     name: str
     checkpoints: Path
     events: Path
+    curves: Path
     model: Path
+    outputs: Path
     scores: Path
 
 
@@ -48,14 +52,16 @@ class RunFolder:
             name=name,
             checkpoints=folder / "checkpoints",
             events=self.tensorboard / name,
+            curves=folder / "curves.json",
             model=folder / "model.npz",
+            outputs=folder / "test.npz",
             scores=folder / "scores.json",
         )
 
 
-def default_path(name: str, manifest: dict[str, Any]) -> Path:
+def default_path(name: str, config: Mapping[str, Any], fingerprints: Any) -> Path:
     """Returns a folder that is the same for the same config, data and code, and only then."""
-    digest = fingerprint([_settings(manifest), manifest["fingerprints"]])
+    digest = fingerprint([without_location(config), fingerprints])
     return Path("runs") / f"{name}-{digest[:10]}"
 
 
@@ -67,40 +73,54 @@ def open_run(path: Path, manifest: dict[str, Any]) -> Iterator[RunFolder]:
         path: The folder.
         manifest: Describes the run; has the flat `config` and the `fingerprints`.
     """
-    if path.exists() and not path.is_dir():
-        raise UserError(f"{path} is a file, but --workdir needs a folder.")
-    path.mkdir(parents=True, exist_ok=True)
     run = RunFolder(path)
-    try:
-        lock = filelock.FileLock(path / ".lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise UserError(f"Another process is using {path}. Wait for it to end.") from None
-    with lock:
+    with locked(path):
         if run.manifest.exists():
-            _check_same_run(run, manifest)
-        elif taken := [one.name for one in vars(run).values() if one != path and one.exists()]:
-            raise UserError(f"{path} is no run, but holds {taken[0]}. Choose another --workdir.")
+            stored = read_manifest(run.manifest, ("config", "fingerprints", "side_by_side"))
+            check_same_config(path, stored["config"], manifest["config"])
+            if stored["fingerprints"]["data"] != manifest["fingerprints"]["data"]:
+                raise UserError(f"{path} holds a run on other data. {UNCHANGED}")
         else:
+            check_unused(path, "run", [*vars(run).values(), path / SWEEP_MANIFEST])
             write_json(run.manifest, {"format": FORMAT, **manifest})
         yield run
 
 
-def _settings(manifest: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in manifest["config"].items() if key not in _LOCATION_KEYS}
+@contextmanager
+def locked(path: Path, patience: float = 0) -> Iterator[None]:
+    """Makes a folder if need be, and keeps other processes out. Waits `patience` seconds for it."""
+    if path.exists() and not path.is_dir():
+        raise UserError(f"{path} is a file, but --workdir needs a folder.")
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(path / ".lock").acquire(patience)
+    except filelock.Timeout:
+        raise UserError(f"Another process is using {path}. Wait for it to end.") from None
+    with lock:
+        yield
 
 
-def _check_same_run(run: RunFolder, manifest: dict[str, Any]) -> None:
-    stored = read_json(run.manifest)
-    advice = "It is unchanged; choose another --workdir."
+def check_unused(path: Path, kind: str, contents: Iterable[Path]) -> None:
+    """Raises if a folder with no manifest already has any of the `contents` of a run or sweep."""
+    if taken := [one.name for one in contents if one != path and one.exists()]:
+        raise UserError(f"{path} is no {kind}, but holds {taken[0]}. Choose another --workdir.")
+
+
+def read_manifest(path: Path, keys: Iterable[str]) -> dict[str, Any]:
+    """Reads run.json or sweep.json, which must be of this format and have the `keys`."""
+    stored = read_json(path)
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:
-        raise UserError(
-            f"{run.manifest} is not of format {FORMAT}, which this jaxfd reads. {advice}"
-        )
-    if not {"config", "fingerprints"} <= stored.keys():
-        raise UserError(f"{run.manifest} is damaged or not jaxfd's. {advice}")
-    old, new = _settings(stored), _settings(manifest)
-    if changed := [key for key in old if old[key] != new.get(key)]:
+        raise UserError(f"{path} is not of format {FORMAT}, which this jaxfd reads. {UNCHANGED}")
+    if not set(keys) <= stored.keys():
+        raise UserError(f"{path} is damaged or not jaxfd's. {UNCHANGED}")
+    return stored
+
+
+def without_location(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in config.items() if key not in _LOCATION_KEYS}
+
+
+def check_same_config(path: Path, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    if changed := [key for key in without_location(old) if old[key] != new.get(key)]:
         changes = "; ".join(f"{key} is {old[key]!r} there, not {new.get(key)!r}" for key in changed)
-        raise UserError(f"{run.path} holds a run with another config: {changes}. {advice}")
-    if stored["fingerprints"]["data"] != manifest["fingerprints"]["data"]:
-        raise UserError(f"{run.path} holds a run on other data. {advice}")
+        raise UserError(f"{path} holds another config: {changes}. {UNCHANGED}")

@@ -1,8 +1,8 @@
 """The loop around the steps: progress, logging, validation, checkpoints and resuming."""
 
-import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import jax
@@ -12,8 +12,9 @@ from tqdm import tqdm
 
 from jaxfd.errors import UserError
 from jaxfd.storage.checkpoints import Checkpoints
-from jaxfd.storage.events import Events
+from jaxfd.storage.curves import Curves
 from jaxfd.storage.run_folder import TrialFolder
+from jaxfd.training import hosts
 from jaxfd.training.step import TrainState
 from jaxfd.training.stepper import Stepper
 from jaxfd.types import PyTree
@@ -32,48 +33,78 @@ def train(
     state: TrainState,
     stepper: Stepper,
     validate: Callable[[PyTree], dict[str, float]],
-    schedule: Callable[[int], object],
     config: ConfigDict,
-    folder: TrialFolder,
-) -> Best:
-    """Trains to `config.steps`, from the folder's newest checkpoint if it has one.
+    folders: Sequence[TrialFolder],
+) -> list[Best]:
+    """Trains seeds side by side to `config.steps`, from their newest checkpoint if there is one.
 
     Args:
-        state: A freshly initialised state.
+        state: A freshly initialised state on the host, with a first axis for the seeds.
         stepper: Takes the steps.
-        validate: Returns the `loss` and `accuracy` of variables on the validation data.
-        schedule: The learning rate by step, for the log.
+        validate: Returns the `loss` and `accuracy` of one seed's variables on the validation data.
         config: The `train` section.
-        folder: Where checkpoints and TensorBoard events go.
+        folders: Where each seed's curves go. The first also holds the checkpoints of all.
+
+    Returns:
+        Each seed's best; nothing on a host that only follows.
     """
-    with Checkpoints(folder.checkpoints) as checkpoints:
-        state, best = checkpoints.restore((state, Best(state.variables, 0, math.inf, 0.0)))
-        step = int(state.step)
-        if step:
-            print(f"Resuming {folder.name} from step {step}.", file=sys.stderr)
-        with (
-            Events(folder.events, after_step=step) as events,
-            _progress_bar(folder.name, step, config.steps) as bar,
-        ):
-            while step < config.steps:
-                count = _steps_to_next_stop(step, config)
-                state, metrics = stepper.take(state, count)
-                step += count
-                logged = _finite(metrics, "training", step)
-                events.scalars("train", logged | {"learning_rate": schedule(step - 1)}, step)
+    if not hosts.is_writer():
+        _follow(state, stepper)
+        return []
+    name = folders[0].name + (f" and {len(folders) - 1} more" if len(folders) > 1 else "")
+    with Checkpoints(folders[0].checkpoints) as checkpoints, ExitStack() as stack:
+        state, best = checkpoints.restore((state, _no_best(state)))
+        hosts.order(start=True)
+        stepper.start(state)
+        if stepper.step:
+            print(f"Resuming {name} from step {stepper.step}.", file=sys.stderr)
+        curves = [stack.enter_context(Curves(folder, stepper.step)) for folder in folders]
+        bar = stack.enter_context(_progress_bar(name, stepper.step, config.steps))
 
-                if step % config.eval_every == 0 or step == config.steps:
-                    scores = _finite(validate(state.variables), "validation", step)
-                    events.scalars("validation", scores, step)
-                    if scores["loss"] < best.loss:
-                        # A copy, because the next steps reuse the state's memory.
-                        best = Best(jax.tree.map(np.array, state.variables), step, **scores)
-                    checkpoints.save(step, (state, best))
+        def log(section: str, metrics: Mapping[str, np.ndarray]) -> None:
+            _check_finite(metrics, section, stepper.step)
+            for seed, curve in enumerate(curves):
+                curve.add(section, _of_seed(metrics, seed), stepper.step)
 
-                validation = f", best validation {best.accuracy:.1%}" if best.step else ""
-                bar.set_postfix_str(f"loss {logged['loss']:.3f}{validation}", refresh=False)
-                bar.update(count)
-    return best
+        while stepper.step < config.steps:
+            count = _steps_to_next_stop(stepper.step, config)
+            hosts.order(steps=count)
+            log("train", metrics := stepper.take(count))
+
+            if stepper.step % config.eval_every == 0 or stepper.step == config.steps:
+                state = stepper.state()
+                each = [validate(_of_seed(state.variables, seed)) for seed in range(len(folders))]
+                log("validation", scores := jax.tree.map(lambda *seeds: np.array(seeds), *each))
+                best = _better(best, Best(state.variables, state.step, **scores))
+                for curve in curves:
+                    curve.save()
+                checkpoints.save(stepper.step, (state, best))
+
+            validation = f", best validation {np.mean(best.accuracy):.1%}" * bool(np.all(best.step))
+            bar.set_postfix_str(f"loss {metrics['loss'].mean():.3f}{validation}", refresh=False)
+            bar.update(count)
+    return [_of_seed(best, seed) for seed in range(len(folders))]
+
+
+def _follow(state: TrainState, stepper: Stepper) -> None:
+    if "start" in hosts.next_order():
+        stepper.start(state)
+        while count := hosts.next_order().get("steps"):
+            stepper.take(count)
+
+
+def _no_best(state: TrainState) -> Best:
+    zeros = np.zeros(len(state.step))
+    return Best._make((state.variables, state.step, zeros + np.inf, zeros))
+
+
+def _better(old: Best, new: Best) -> Best:
+    """Chooses for each seed apart."""
+    return jax.tree.map(lambda a, b: np.where(new.loss < old.loss, b.T, a.T).T.copy(), old, new)
+
+
+def _of_seed(arrays: PyTree, seed: int) -> PyTree:
+    return jax.tree.map(lambda array: array[seed], arrays)
 
 
 def _steps_to_next_stop(step: int, config: ConfigDict) -> int:
@@ -81,14 +112,14 @@ def _steps_to_next_stop(step: int, config: ConfigDict) -> int:
     return min(config.steps - step, *(period - step % period for period in periods))
 
 
-def _finite(metrics: Mapping[str, float], part: str, step: int) -> dict[str, float]:
+def _check_finite(metrics: Mapping[str, np.ndarray], section: str, step: int) -> None:
     for name in sorted(metrics, key=lambda name: name != "loss"):
-        if not math.isfinite(metrics[name]):
+        if not np.isfinite(metrics[name]).all():
+            part = "training" if section == "train" else section
             raise UserError(
                 f"The {part} {name.replace('_', ' ')} is not finite by step {step}, so training "
                 "stopped. Earlier checkpoints are kept. Try a lower optimizer.learning_rate."
             )
-    return {name: float(value) for name, value in metrics.items()}
 
 
 def _progress_bar(name: str, step: int, steps: int) -> tqdm:

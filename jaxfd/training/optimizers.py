@@ -1,7 +1,8 @@
 """Optimisers and learning-rate schedules by name."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -119,36 +120,55 @@ OPTIMIZERS: dict[str, Callable[[], optax.GradientTransformation]] = {
 }
 
 
-def _cosine(peak: float, steps: int) -> optax.Schedule:
+def _cosine(step: jax.Array, steps: jax.Array) -> jax.Array:
     warmup = steps // 20
-    return optax.warmup_cosine_decay_schedule(peak / (warmup + 1), peak, warmup, steps)
+    falling = (1 + jnp.cos(jnp.pi * ((step - warmup) / (steps - warmup)))) / 2
+    return jnp.where(step < warmup, (step + 1) / (warmup + 1), falling)
 
 
-SCHEDULES: dict[str, Callable[[float, int], optax.Schedule]] = {
+# (step, steps) -> share of the peak. Optax's schedules cannot take a traced length.
+SCHEDULES: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
     "cosine": _cosine,
-    "steps": lambda peak, steps: optax.exponential_decay(
-        peak, max(1, round(0.3 * steps)), 0.1, staircase=True
-    ),
-    "constant": lambda peak, steps: optax.constant_schedule(peak),
+    "steps": lambda step, steps: 0.1 ** (step // jnp.maximum(1, jnp.round(0.3 * steps))),
+    "constant": lambda step, steps: jnp.ones(()),
 }
 
 
-def make_schedule(config: ConfigDict, steps: int) -> optax.Schedule:
-    """Returns the learning rate by step. `config` is the `optimizer` section."""
-    check_choice("optimizer.schedule", config.schedule, SCHEDULES)
-    return SCHEDULES[config.schedule](config.learning_rate, steps)
+class Rates(NamedTuple):
+    """The optimiser's numbers. They are traced, so that one compilation serves all values."""
+
+    peak: Any
+    weight_decay: Any
+    steps: Any
+
+    @classmethod
+    def from_config(cls, config: ConfigDict) -> "Rates":
+        section = config.optimizer
+        return cls(float(section.learning_rate), float(section.weight_decay), config.train.steps)
 
 
-def make_optimizer(config: ConfigDict, steps: int) -> optax.GradientTransformation:
-    """Returns the optimiser, with decoupled weight decay. `config` is the `optimizer` section."""
-    check_choice("optimizer.name", config.name, OPTIMIZERS)
-    schedule, decay = make_schedule(config, steps), config.weight_decay
-    # Adan decays by dividing the new weights by 1 + rate * decay, which equals a shorter step.
-    divided_decay = decay if config.name == "adan" else 0.0
-    return optax.chain(
-        OPTIMIZERS[config.name](),
-        optax.add_decayed_weights(decay),
-        optax.scale_by_learning_rate(
-            lambda step: schedule(step) / (1 + schedule(step) * divided_decay)
-        ),
-    )
+@dataclass(frozen=True)
+class Optimizer:
+    """One of `OPTIMIZERS` under one of `SCHEDULES`, with decoupled weight decay."""
+
+    name: str
+    schedule: str
+
+    def __post_init__(self) -> None:
+        check_choice("optimizer.name", self.name, OPTIMIZERS)
+        check_choice("optimizer.schedule", self.schedule, SCHEDULES)
+
+    def learning_rate(self, rates: Rates, step: Any) -> jax.Array:
+        return rates.peak * SCHEDULES[self.schedule](step, rates.steps)
+
+    def at(self, rates: Rates) -> optax.GradientTransformation:
+        def step_size(step: Any) -> jax.Array:
+            rate = self.learning_rate(rates, step)
+            # Adan decays by dividing the new weights by 1 + rate * decay: a shorter step.
+            return rate / (1 + rate * rates.weight_decay) if self.name == "adan" else rate
+
+        return optax.chain(
+            OPTIMIZERS[self.name](),
+            optax.add_decayed_weights(rates.weight_decay),
+            optax.scale_by_learning_rate(step_size),
+        )

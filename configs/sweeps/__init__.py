@@ -1,0 +1,1 @@
+"""Sweeps: each file stands for the runs of one table."""

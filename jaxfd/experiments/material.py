@@ -1,0 +1,98 @@
+"""The data of a run: loaded, fingerprinted, split and audited."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from jaxfd.config import flatten
+from jaxfd.data.datasets import load_dataset
+from jaxfd.data.shots import few_shots
+from jaxfd.data.splits import Split, make_splits
+from jaxfd.data.windows import Grid
+from jaxfd.evaluation.audit import audit
+from jaxfd.evaluation.baselines import baselines
+from jaxfd.storage.fingerprints import data_fingerprint, fingerprint
+from jaxfd.types import Dataset
+
+_AFTER_LOADING = ("overlap", "feed", "shots")  # Keys of `data` that the recordings do not show.
+
+
+@dataclass(frozen=True)
+class Material:
+    """A data set and the folds that a run tests."""
+
+    dataset: Dataset
+    fingerprint: str
+    splits: list[Split]
+    grid: Grid
+
+    @cached_property
+    def audit(self) -> dict[str, Any]:
+        """The leakage audit, and `windows`, which identifies the test windows."""
+        tested = [(split["fold"], split["test"]) for split in self.spans]
+        return audit(self.splits) | {"windows": fingerprint([self.fingerprint, self.grid, tested])}
+
+    @cached_property
+    def baselines(self) -> dict[str, float]:
+        return baselines(self.splits, self.grid)
+
+    @cached_property
+    def spans(self) -> list[dict[str, Any]]:
+        """For each fold, the samples in each part, as [start, stop) spans by recording."""
+        return [_spans(split) for split in self.splits]
+
+
+class Loader:
+    """Remembers the last data set and its last split, which a sweep's next run often shares."""
+
+    def __init__(self) -> None:
+        self._source = self._division = ""
+        self._loaded: Any = None
+        self._material: Any = None
+
+    def dataset(self, config: ConfigDict) -> tuple[Dataset, str]:
+        """Returns the config's data set, and its fingerprint."""
+        if self._source != source_key(config):
+            self._source = self._division = ""
+            self._loaded = self._material = None  # Two sets need not fit in memory together.
+            dataset = load_dataset(config.data)
+            self._loaded, self._source = (dataset, data_fingerprint(dataset)), source_key(config)
+        return self._loaded
+
+    def material(self, config: ConfigDict) -> Material:
+        dataset, digest = self.dataset(config)
+        division = fingerprint([flatten(config.data), flatten(config.split)])
+        if self._division != division:
+            grid = Grid.from_config(config.data)
+            self._material = Material(dataset, digest, _splits(dataset, grid, config), grid)
+            self._division = division
+        return self._material
+
+
+def source_key(config: ConfigDict) -> str:
+    """Returns a hash that is equal for configs that load the same recordings in the same way."""
+    data = flatten(config.data)
+    return fingerprint({key: value for key, value in data.items() if key not in _AFTER_LOADING})
+
+
+def _splits(dataset: Dataset, grid: Grid, config: ConfigDict) -> list[Split]:
+    split, shots = config.split, config.data.shots
+    fold = None if split.all_folds or split.leave_one_out else split.fold
+    splits = make_splits(
+        dataset, split.by, grid, fold, None if split.leave_one_out else split.folds
+    )
+    if not shots:
+        return splits
+    return [replace(one, task=few_shots(one.task, shots, grid.window)) for one in splits]
+
+
+def _spans(split: Split) -> dict[str, Any]:
+    parts = {"train": split.task.train, "validation": split.task.validation, "test": split.test}
+    described: dict[str, Any] = {"by": split.by, "fold": split.fold}
+    for part, recordings in parts.items():
+        spans = described[part] = {}
+        for one in recordings:
+            spans.setdefault(one.name, []).append([one.start, one.stop])
+    return described

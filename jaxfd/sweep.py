@@ -1,0 +1,138 @@
+"""Sweeps: configs that stand for many runs. A file's `get_config` returns a `Sweep`."""
+
+import itertools
+import math
+import random
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from jaxfd import config as configs
+from jaxfd.errors import UserError
+
+MAX_RUNS = 100_000
+BASE = "config"  # In a point, this key names another config to start from.
+
+Point = Mapping[str, Any]  # Values by dotted key.
+Distribution = Callable[[random.Random], Any]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Runs of one config with some keys changed.
+
+    Attributes:
+        config: The name or file of the config to start from, as `--config` takes it.
+        points: What each run changes: a list written out, or from `grid` or `draws`.
+        settings: What every run changes.
+    """
+
+    config: str
+    points: Iterable[Point]
+    settings: Point = field(default_factory=dict)
+
+
+def grid(*axes: Mapping[str, Sequence[Any]] | Sequence[Point]) -> list[Point]:
+    """Returns every combination. An axis is {key: values, ...}, or a list of points."""
+    lists: list[Sequence[Point]] = []
+    for axis in axes:
+        if isinstance(axis, Mapping):
+            lists += [[{key: value} for value in _listed(key, axis[key])] for key in axis]
+        else:
+            lists.append(axis)
+    _check_size(math.prod(map(len, lists)))
+    return [
+        {key: value for point in points for key, value in point.items()}
+        for points in itertools.product(*lists)
+    ]
+
+
+def draws(
+    count: int, choices: Mapping[str, Distribution | Sequence[Any]], seed: int = 0
+) -> list[Point]:
+    """Returns random points, the same each time. A key has a distribution, or a list of values."""
+    _check_size(count)
+    rng = random.Random(seed)
+
+    def draw(key: str, source: Distribution | Sequence[Any]) -> Any:
+        return source(rng) if callable(source) else rng.choice(_listed(key, source))
+
+    return [{key: draw(key, source) for key, source in choices.items()} for _ in range(count)]
+
+
+def uniform(low: float, high: float) -> Distribution:
+    return lambda rng: rng.uniform(low, high)
+
+
+def log_uniform(low: float, high: float) -> Distribution:
+    return lambda rng: low * (high / low) ** rng.random()
+
+
+def _listed(key: str, values: Any) -> list[Any]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise UserError(f"A sweep needs a list of values for {key}, not {values!r}.")
+    return list(values)
+
+
+def _check_size(runs: int) -> None:
+    if not 1 <= runs <= MAX_RUNS:
+        raise UserError(f"A sweep must have from 1 to {MAX_RUNS:,} runs, not {runs:,}.")
+
+
+@dataclass(frozen=True)
+class SweepPlan:
+    """A sweep with its configs loaded, as plain data.
+
+    Attributes:
+        bases: The flat configs that runs start from, by name. The first is the default.
+        points: What each run changes, with the keys' own types.
+    """
+
+    bases: dict[str, dict[str, Any]]
+    points: list[dict[str, Any]]
+
+    def settings(self, run: int) -> dict[str, Any]:
+        """Returns a run's flat config."""
+        point = dict(self.points[run])
+        return self.bases[point.pop(BASE, next(iter(self.bases)))] | point
+
+    def config(self, run: int) -> ConfigDict:
+        return configs.unflatten(self.settings(run))
+
+    def name(self, run: int) -> str:
+        """Says briefly what a run changes, as in `optimizer=adam learning_rate=0.001`."""
+        words = (
+            f"{key.removesuffix('.name').rpartition('.')[2]}="
+            f"{format(value, '.4g' if isinstance(value, float) else '')}"
+            for key, value in self.points[run].items()
+        )
+        return " ".join(words) or "unchanged"
+
+
+def load_experiment(spec: str, overrides: Mapping[str, str]) -> ConfigDict | SweepPlan:
+    """Loads one run's config, or a sweep. An override holds for all runs, and is not swept."""
+    loaded = configs.run_config_file(spec)
+    if not isinstance(loaded, Sweep):
+        return configs.with_overrides(configs.checked_config(loaded, spec), overrides)
+
+    given = list(itertools.islice(loaded.points, MAX_RUNS + 1))
+    _check_size(len(given))
+    if not all(isinstance(point, Mapping) for point in given):
+        raise UserError(f"The points of {spec} must be a list of {{key: value}}; see grid().")
+    bases = {}
+    for name in dict.fromkeys([loaded.config, *(one[BASE] for one in given if BASE in one)]):
+        base = configs.load_config(name, {**loaded.settings, **overrides})
+        configs.check_values(base)
+        bases[name] = configs.flatten(base)
+
+    points = {}
+    for point in given:
+        changes = {key: point[key] for key in point if key != BASE and key not in overrides}
+        chosen = {BASE: point[BASE]} if BASE in point else {}
+        chosen |= configs.typed(changes, bases[point.get(BASE, loaded.config)])
+        if not all(math.isfinite(one) for one in chosen.values() if isinstance(one, float)):
+            raise UserError(f"A sweep's numbers must be finite, unlike those of {chosen}.")
+        points[frozenset(chosen.items())] = chosen  # A point that comes twice runs once.
+    return SweepPlan(bases, list(points.values()))
