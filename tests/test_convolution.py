@@ -1,4 +1,7 @@
+from functools import partial
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,20 +10,22 @@ from hypothesis import strategies as st
 from jaxfd.layers import convolution
 
 
-def stock(x, kernel):
+def stock(x, kernel, stride=1, padding=0):
+    layout, groups = ("NWC", "WIO", "NWC"), x.shape[2] // kernel.shape[1]
     return jax.lax.conv_general_dilated(
-        x, kernel, (1,), "VALID", dimension_numbers=("NWC", "WIO", "NWC")
+        x, kernel, (stride,), [(padding, padding)], None, None, layout, groups
     )
 
 
-def assert_same_as_stock(conv, batch, time, size, inputs, outputs):
+def assert_same_as_stock(conv, batch, time, size, inputs, outputs, groups=1, **options):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(batch, time, inputs)).astype("f4")
-    kernel = rng.normal(size=(size, inputs, outputs)).astype("f4")
-    upstream = rng.normal(size=(batch, time - size + 1, outputs)).astype("f4")
+    x = rng.normal(size=(batch, time, inputs * groups)).astype("f4")
+    kernel = rng.normal(size=(size, inputs, outputs * groups)).astype("f4")
+    shape = jax.eval_shape(partial(stock, **options), x, kernel).shape
+    upstream = rng.normal(size=shape).astype("f4")
 
     def value_and_gradients(function):
-        value, backward = jax.vjp(function, x, kernel)
+        value, backward = jax.vjp(partial(function, **options), x, kernel)
         return value, *backward(upstream)
 
     actual, expected = (jax.jit(value_and_gradients, static_argnums=0)(f) for f in (conv, stock))
@@ -50,6 +55,35 @@ def test_patches_match_xla(extra, size, inputs):
     assert_same_as_stock(convolution._conv_by_patches, 2, size + extra, size, inputs, 3)
 
 
+@settings(max_examples=12)
+@given(
+    extra=st.integers(0, 30),
+    size=st.integers(1, 9),
+    groups=st.integers(1, 3),
+    stride=st.integers(1, 5),
+    padding=st.integers(0, 5),
+)
+def test_strides_padding_and_groups_match_xla(extra, size, groups, stride, padding):
+    time = max(size - 2 * padding, 1) + extra
+    options = {"groups": groups, "stride": stride, "padding": padding}
+    assert_same_as_stock(convolution.conv1d, 2, time, size, 2, 3, **options)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_wide_layers_of_three_taps_match_xla(stride):
+    assert convolution._cheapest_tile((8, 63, 128), (3, 128, 128)) <= 8  # Winograd's.
+    assert_same_as_stock(convolution.conv1d, 8, 61, 3, 128, 128, stride=stride, padding=1)
+
+
+def test_bfloat16_is_rounded_only_once():
+    rng = np.random.default_rng(0)
+    x, kernel = (rng.normal(size=s).astype(jnp.bfloat16) for s in [(8, 72, 64), (9, 64, 96)])
+    y = jax.jit(convolution.conv1d)(x, kernel)
+    assert y.dtype == jnp.bfloat16
+    exact = stock(x.astype("f4"), kernel.astype("f4"))
+    np.testing.assert_allclose(y.astype("f4"), exact, rtol=2**-8, atol=1e-3)
+
+
 def test_wide_layers_are_tiled_and_the_first_is_not():
     assert convolution._cheapest_tile((32, 2048, 1), (9, 1, 64)) is None
     assert convolution._cheapest_tile((32, 224, 128), (9, 128, 256))
@@ -57,5 +91,8 @@ def test_wide_layers_are_tiled_and_the_first_is_not():
 
 def test_accelerators_get_the_plain_convolution(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    program = jax.make_jaxpr(convolution.conv1d)(np.ones((2, 99, 64)), np.ones((9, 64, 64)))
+    conv = partial(convolution.conv1d, stride=2, padding=3)
+    x, kernel = np.random.default_rng(0).normal(size=(2, 9, 8, 8)).astype("f4")
+    program = jax.make_jaxpr(conv)(x, kernel[:, :4])
     assert [one.primitive.name for one in program.eqns] == ["conv_general_dilated"]
+    np.testing.assert_array_equal(conv(x, kernel[:, :4]), stock(x, kernel[:, :4], 2, 3))

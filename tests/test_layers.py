@@ -1,13 +1,16 @@
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.special import erf, expit
 
 from jaxfd.layers.activations import ACTIVATIONS, Activation, mish
 from jaxfd.layers.isoconv import ISOConv, fold, fold_kernel
+from jaxfd.layers.linear import MultiScaleConv
 from jaxfd.layers.norm_act_pool import NormActPool
-from jaxfd.layers.pooling import maximum
+from jaxfd.layers.pooling import maximum, overlapping_max_pool
+from jaxfd.layers.squeeze_excite import SqueezeExcite
 
 KEY = jax.random.key(0)
 
@@ -37,7 +40,7 @@ FORMULAS = {
 def test_activation_matches_its_formula_and_slope(kind):
     x = np.concatenate([np.linspace(-7.01, 7.01, 200), [-200, -30, 30, 200]])
     layer, formula = Activation(kind, train=False), FORMULAS[kind]
-    variables = layer.init(KEY, x)
+    variables = layer.init(KEY, x.astype("f4"))
     value, backward = jax.vjp(lambda x: layer.apply(variables, x), x.astype("f4"))
     np.testing.assert_allclose(value, formula(x), rtol=1e-5, atol=1e-6)
     slope = (formula(x + 1e-6) - formula(x - 1e-6)) / 2e-6
@@ -103,6 +106,49 @@ def test_norm_act_pool_matches_the_three_plain_layers(kind, train, pool):
         np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
 
 
+def test_norm_act_pool_loses_no_gradient_in_bfloat16():
+    x = np.random.default_rng(0).normal(size=(3, 60, 4)).astype(jnp.bfloat16)
+    layer = NormActPool("elu", 3)
+    variables = layer.init(KEY, x, train=False)
+
+    def total(x):  # XLA may skip the rounding of this multiply-add.
+        return layer.apply(variables, x * 0.37 + 5.1, train=False).sum()
+
+    gradient = np.float32(jax.jit(jax.grad(total))(x))
+    np.testing.assert_allclose(gradient.reshape(3, 20, 3, 4).sum(2), 0.37, rtol=0.01)
+
+
+@pytest.mark.parametrize("time", [1, 8, 9])
+def test_overlapping_max_pool_matches_flax(time):
+    x = np.random.default_rng(0).integers(-4, 0, (2, time, 3)).astype("f4")  # Many ties.
+
+    def outcome(pool):
+        y, backward = jax.vjp(pool, x)
+        return y, *backward(y)
+
+    ours = jax.jit(lambda: outcome(overlapping_max_pool))()
+    stock = jax.jit(lambda: outcome(lambda x: nn.max_pool(x, (3,), (2,), [(1, 1)])))()
+    jax.tree.map(np.testing.assert_array_equal, ours, stock)
+
+
+def test_multi_scale_conv_is_the_sum_of_its_branches():
+    x = np.random.default_rng(0).normal(size=(1, 20, 1)).astype("f4")
+    y, variables = jax.jit(MultiScaleConv(1, 9, shorter=(3, 5)).init_with_output)(KEY, x)
+    params = {name: np.ravel(value) for name, value in variables["params"].items()}
+    names = "kernel", "kernel3", "kernel5"
+    total = sum(np.correlate(x.ravel(), params[name], "same") for name in names)
+    np.testing.assert_allclose(y.ravel(), total[4:-4] + params["bias"], atol=1e-5)
+
+
+def test_squeeze_excite_matches_its_formula():
+    x = np.random.default_rng(0).normal(size=(2, 5, 6)).astype("f4")
+    y, variables = jax.jit(SqueezeExcite().init_with_output)(KEY, x)
+    squeeze, excite = (jax.device_get(variables["params"][name]) for name in ("squeeze", "excite"))
+    hidden = np.maximum(x.mean(1) @ squeeze["kernel"] + squeeze["bias"], 0)
+    gate = expit(hidden @ excite["kernel"] + excite["bias"])
+    np.testing.assert_allclose(y, x * gate[:, None], atol=1e-6)
+
+
 def test_maximum_loses_no_gradient_when_compiled():
     x = np.random.default_rng(0).normal(size=(3, 21, 4)).astype("f4")
 
@@ -125,6 +171,6 @@ def test_fold_kernel_matches_the_papers_sum():
 
 
 def test_isoconv_starts_as_a_plain_convolution():
-    params = ISOConv(32, 9).init(KEY, np.zeros((1, 20, 16)))["params"]
+    params = ISOConv(32, 9).init(KEY, np.zeros((1, 20, 16), "f4"))["params"]
     np.testing.assert_array_equal(fold(params)["kernel"], params["base"].swapaxes(0, 1))
     assert 0.99 / 12 < np.abs(params["base"]).max() <= 1 / 12

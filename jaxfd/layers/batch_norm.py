@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxfd.layers.batch_axis import mean_over_devices
+from jaxfd.layers.batch_axis import mean_over_devices, shard
 
 EPSILON = 1e-5
 _MOMENTUM = 0.9  # Weight of the old statistics. Flax's 0.99 lags on short runs.
@@ -30,8 +30,9 @@ class BatchNorm(nn.Module):
         if not train:
             return running_mean.value, running_variance.value
         rows = x.reshape(-1, x.shape[-1]).astype(jnp.float32)
-        # Stacked, because each array would be a collective of its own.
-        mean, square = mean_over_devices(jnp.stack([rows.mean(0), (rows * rows).mean(0)]))
+        mean, square = rows.mean(0), (rows * rows).mean(0)
+        if shard()[1] > 1:  # Stacking makes one collective of two, but slows a single device.
+            mean, square = mean_over_devices(jnp.stack([mean, square]))
         variance = jnp.maximum(square - mean * mean, 0)
         if not self.is_initializing():
             for running, value in ((running_mean, mean), (running_variance, variance)):

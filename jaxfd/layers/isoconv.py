@@ -1,4 +1,4 @@
-"""ISOConv (Xiang et al., 2025), and the plain convolution that it folds into."""
+"""ISOConv (Xiang et al., 2025), and how it folds into a plain convolution."""
 
 from collections.abc import Mapping
 
@@ -6,35 +6,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxfd.layers.convolution import conv1d
+from jaxfd.layers.linear import Conv, fan_in_uniform
 from jaxfd.types import PyTree
-
-
-def fan_in_uniform(fan_in: int) -> nn.initializers.Initializer:
-    """Returns an initialiser that is uniform within 1 / sqrt(fan_in) of zero, as PyTorch's is."""
-
-    def initialise(key: jax.Array, shape: PyTree, dtype: PyTree = jnp.float32) -> jax.Array:
-        return jax.random.uniform(key, shape, dtype, -1, 1) * fan_in**-0.5
-
-    return initialise
-
-
-class Conv(nn.Module):
-    """An unpadded convolution: [batch, time, in] -> [batch, time - size + 1, features]."""
-
-    features: int
-    size: int
-
-    @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        initialiser = fan_in_uniform(x.shape[-1] * self.size)
-        kernel = self.kernel(x.shape[-1], initialiser)
-        bias = self.param("bias", initialiser, (self.features,))
-        return (conv1d(x, kernel) + bias).astype(x.dtype)
-
-    def kernel(self, inputs: int, initialiser: nn.initializers.Initializer) -> jax.Array:
-        """Returns the weights, [size, in, features]."""
-        return self.param("kernel", initialiser, (self.size, inputs, self.features))
 
 
 class ISOConv(Conv):
@@ -44,7 +17,8 @@ class ISOConv(Conv):
     The extra factor changes how training moves, but not what the layer can compute.
     """
 
-    def kernel(self, inputs: int, initialiser: nn.initializers.Initializer) -> jax.Array:
+    def kernel(self, inputs: int) -> jax.Array:
+        initialiser = fan_in_uniform(inputs * self.size)
         base = self.param("base", initialiser, (inputs, self.size, self.features))
         mixing = self.param("mixing", nn.initializers.zeros, (self.size, self.size, inputs))
         return fold_kernel(base, mixing)

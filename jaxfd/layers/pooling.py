@@ -18,3 +18,16 @@ def maximum(x: jax.Array, axis: int) -> jax.Array:
     """
     winner = jax.nn.one_hot(x.argmax(axis), x.shape[axis], dtype=bool, axis=axis)
     return jnp.where(winner, x, 0).sum(axis)
+
+
+def overlapping_max_pool(x: jax.Array) -> jax.Array:
+    """Takes maxima of three samples around every other one. The first wins a tie.
+
+    [batch, time, channels] -> [batch, ceil(time / 2), channels]
+    """
+    padded = jnp.pad(x, ((0, 0), (1, 1 + x.shape[1] % 2), (0, 0)), constant_values=-jnp.inf)
+    pairs = pools(padded, 2)
+    best = pairs[:, :-1, 0]
+    for member in pairs[:, :-1, 1], pairs[:, 1:, 0]:
+        best = jnp.where(member > best, member, best)
+    return best
