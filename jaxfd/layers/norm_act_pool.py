@@ -1,5 +1,6 @@
 """Batch norm, activation and max-pooling as one layer."""
 
+from collections.abc import Callable
 from functools import partial
 
 import flax.linen as nn
@@ -41,7 +42,7 @@ def _members(x: jax.Array, pool: int) -> list[jax.Array]:
     return [pools(x, pool)[:, :, index] for index in range(pool)]
 
 
-def _best(members: list[jax.Array], beats: jnp.ufunc) -> tuple[jax.Array, jax.Array]:
+def _best(members: list[jax.Array], beats: Callable[..., jax.Array]) -> tuple[jax.Array, jax.Array]:
     """Returns each pool's best member and its place. The first wins a tie."""
     best, place = members[0], jnp.zeros(members[0].shape, jnp.int8)
     for index, member in enumerate(members[1:], 1):
