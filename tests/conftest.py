@@ -4,6 +4,7 @@ from pathlib import Path
 import hypothesis
 import jax
 import pytest
+import submitit  # noqa: F401  Imported later, its logging set-up would close a captured stderr.
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None

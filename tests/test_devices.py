@@ -92,7 +92,7 @@ def on_two_hosts(folder, *second_flags, devices=1, **overrides):
 def test_two_hosts_match_one_and_only_the_first_writes(plain, tmp_path, feed, devices):
     hosts = on_two_hosts(tmp_path, "--json", devices=devices, data__feed=feed)
     (first, _), (second, _) = map(finish, hosts)
-    assert "Test accuracy" in first
+    assert first.startswith("isonet on SIMULATED")
     assert not second
     assert not (tmp_path / "1").exists()
     assert_same(tmp_path / "0", plain, 2 * devices)

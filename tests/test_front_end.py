@@ -69,7 +69,7 @@ def test_spectrograms_are_standardised_by_the_training_data():
         FrontEnd(transform="stft", frame=32, hop=16),
     )
     inputs = front_end(front_end.fit([one], GRID), one.signal.reshape(10, 256, 2))
-    assert inputs.shape == (10, front_end.length(256), 16, 2)
+    assert inputs.shape == (10, *front_end.shape(256, 2)) == (10, 256 // front_end.hop, 16, 2)
     np.testing.assert_allclose(inputs.mean((0, 1, 2)), 0, atol=1e-4)
     np.testing.assert_allclose(inputs.std((0, 1, 2)), 1, atol=1e-4)
 

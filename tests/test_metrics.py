@@ -3,6 +3,7 @@ import pytest
 from helpers import predict_windows, recording
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.special import softmax
 from sklearn import metrics as sklearn
 from sklearn.utils.class_weight import compute_sample_weight
@@ -50,6 +51,7 @@ def test_undefined_scores_become_null():
         "values": [0.25, None, 0.75],
     }
     assert metrics.over_seeds([np.nan])["mean"] is None
+    assert metrics.over_seeds([0.5])["ci95"] is None
 
 
 def test_a_seeds_folds_are_pooled_by_window():

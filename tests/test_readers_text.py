@@ -90,6 +90,15 @@ def test_columns_without_names(tmp_path, above):
     assert_clean(save(tmp_path, above + frame), names)
 
 
+@pytest.mark.parametrize("title", ['"Pump 3', '2" pipe,"a', '"a" "b"', '5" "', 'x "a,"b', " "])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_quotes_above_the_table_cost_no_row(tmp_path, title, newline):
+    lines = [title, "Notes", '"a","b"', *(f"{n % 7}.5,{n % 5}.25" for n in range(50))]
+    (tmp_path / "x.csv").write_bytes(newline.join(lines).encode())
+    first, _ = read_channels(tmp_path / "x.csv")
+    np.testing.assert_array_equal(first.samples, np.arange(50) % 7 + 0.5)
+
+
 def test_a_first_row_of_0_and_1_is_kept(tmp_path):
     text = "".join(f"{n / 1000:g},{np.cos(n):g}\n" for n in range(20))
     np.testing.assert_allclose(read(save(tmp_path, text)).signal[:, 0], np.cos(range(20)), 1e-5)

@@ -22,7 +22,7 @@ def write(sweep):
 
 
 def test_a_grid_crosses_keys_and_lists():
-    points = grid({"a": [1, 2], "b": "xy".split("-")}, [{"c": 1}, {"c": 2, "d": 3}])
+    points = grid({"a": [1, 2], "b": ["xy"]}, [{"c": 1}, {"c": 2, "d": 3}])
     assert points == [
         {"a": a, "b": "xy", **rest} for a in (1, 2) for rest in ({"c": 1}, {"c": 2, "d": 3})
     ]

@@ -126,7 +126,6 @@ def test_a_killed_sweep_resumes_in_two_processes_and_repeats_nothing(finished, t
 
 
 def test_jobs_share_out_the_runs_and_survive_preemption(finished, tmp_path):
-    pytest.importorskip("submitit")
     sweep = SweepFolder(tmp_path / "sweep")
     flags = ["--config", write(tmp_path, POINTS), f"--workdir={sweep.path}"]
     process = launch(*flags, "--cluster=local", "--jobs=2", "--job-option=timeout_min=30")
@@ -142,7 +141,6 @@ def test_jobs_share_out_the_runs_and_survive_preemption(finished, tmp_path):
 
 
 def test_a_wrong_job_option_gets_a_message(tmp_path, capsys):
-    pytest.importorskip("submitit")
     flags = ["--config", write(tmp_path, [{}]), f"--workdir={tmp_path / 'sweep'}"]
     assert main(["train", *flags, "--cluster=local", "--job-option=gpus=1"]) == 1
     assert "gpus_per_node" in capsys.readouterr().err

@@ -64,15 +64,12 @@ def make_plan(
     lengths = np.array([one.length for one in stretches], np.int32)
     labels = np.array([classes.index(one.label) for one in stretches], np.int32)
     weights = lengths / (np.bincount(labels, lengths)[labels] if balanced else 1.0)
-    cumulative = np.float32(np.cumsum(weights) / weights.sum())
+    cumulative = (np.cumsum(weights) / weights.sum()).astype(np.float32)
+    pad = partial(np.pad, pad_width=(0, round_up(len(labels)) - len(labels)), mode="edge")
+    limits = Augmentation._make(map(np.float32, limits))
     return Plan(
-        *(
-            np.pad(field, (0, round_up(len(field)) - len(field)), "edge")  # These are never drawn.
-            for field in (lengths, labels, cumulative)
-        ),
-        Augmentation(*np.float32(limits)),
-        fitted,
-    )
+        pad(lengths), pad(labels), pad(cumulative), limits, fitted
+    )  # Padding is never drawn.
 
 
 def round_up(size: int) -> int:

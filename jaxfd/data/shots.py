@@ -29,7 +29,8 @@ def few_shots(task: Task, shots: int, window: int) -> Task:
 
 
 def _draw(stretches: Sequence[Recording], most: int, window: int) -> list[Recording]:
-    separate, ends = [], {}  # type: ignore[var-annotated]
+    separate = []
+    ends: dict[str, int] = {}
     candidates = cut_windows(stretches, Grid(window, window))
     for one in sorted(candidates, key=lambda one: one.start):  # A random split's stretches overlap.
         if one.start >= ends.get(one.name, 0):

@@ -112,8 +112,9 @@ def supply(
     def next_block(step: int) -> tuple[Supplied, int]:
         number = step // steps
         if not streams:
-            make = partial(pipeline, recipe, plan, stretches, first_block=number, **shard)
-            streams.extend(make(key).as_numpy_iterator() for key in keys)
+            for key in keys:
+                blocks = pipeline(recipe, plan, stretches, key, first_block=number, **shard)
+                streams.append(blocks.as_numpy_iterator())
         block = jax.tree.map(lambda *fields: np.stack(fields), *map(next, streams))
         return Supplied(block=block), (number + 1) * steps
 

@@ -6,8 +6,9 @@ problem that it has met, and all hear all. On one host, an order goes nowhere.
 """
 
 import json
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import jax
@@ -36,9 +37,12 @@ def joined(coordinator: str, hosts: int | None, host: int | None) -> Iterator[No
             )
     except (ValueError, RuntimeError) as error:
         raise UserError(f"The hosts could not connect: {error}") from error
-    if len(set(counts := _round(jax.local_device_count()))) > 1:
-        raise UserError(f"Every host needs as many devices, but they have {counts}.")
-    yield
+    # Gloo, which joins CPUs, prints to standard output, where only the results belong.
+    with open(os.dup(1), "w", errors="backslashreplace") as output, redirect_stdout(output):
+        os.dup2(2, 1)
+        if len(set(counts := _round(jax.local_device_count()))) > 1:
+            raise UserError(f"Every host needs as many devices, but they have {counts}.")
+        yield
 
 
 def is_writer() -> bool:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -21,12 +21,12 @@ from jaxfd.types import PyTree
 
 
 class Best(NamedTuple):
-    """The variables with the lowest validation loss so far."""
+    """The variables with the lowest validation loss so far, for one seed or along a first axis."""
 
     variables: PyTree
-    step: int
-    loss: float
-    accuracy: float
+    step: Any
+    loss: Any
+    accuracy: Any
 
 
 def train(
@@ -95,7 +95,7 @@ def _follow(state: TrainState, stepper: Stepper) -> None:
 
 def _no_best(state: TrainState) -> Best:
     zeros = np.zeros(len(state.step))
-    return Best._make((state.variables, state.step, zeros + np.inf, zeros))
+    return Best(state.variables, state.step, zeros + np.inf, zeros)
 
 
 def _better(old: Best, new: Best) -> Best:

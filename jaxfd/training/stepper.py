@@ -53,4 +53,4 @@ class Stepper:
             self.timings["feed_wait" if self.timings["steps"] else "feed_start"] += ready - asked
             self.timings["steps"] += time.perf_counter() - ready
             self.step = stop
-        return {name: sum(one[name].astype(float) for one in sums) / count for name in sums[0]}
+        return jax.tree.map(lambda *parts: np.sum(parts, axis=0, dtype=float) / count, *sums)

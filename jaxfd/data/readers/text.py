@@ -46,9 +46,14 @@ def read_channels(path: Path) -> list[Channel]:
     with path.open("rb") as raw, warnings.catch_warnings(action="ignore"):  # Of mixed columns.
         with _open(path, "latin-1") as file:  # One character per byte, to count the bytes.
             raw.seek(sum(map(len, itertools.islice(file, layout.start))))
+        # pandas reads a path on all cores, but loose quotes or empty lines upset its line count.
+        countable = re.compile(f'([^"]|"[^"{separator}]*")+')
+        by_path = all(map(countable.fullmatch, lines[: layout.start]))
         try:
             body = pd.read_csv(
-                raw,
+                path.resolve() if by_path else raw,
+                skiprows=layout.start if by_path else 0,
+                compression=None,
                 sep=r"\s+" if separator == " " else separator,
                 decimal=decimal,
                 header=None,
@@ -64,7 +69,7 @@ def read_channels(path: Path) -> list[Channel]:
         except pd.errors.ParserError as error:
             if not (found := re.search(r"in line (\d+), saw", str(error))):
                 raise
-            line = layout.start + int(found[1])
+            line = int(found[1]) + (0 if by_path else layout.start)
             raise Unreadable(f"has more cells in line {line:,} than in the rows above") from error
 
     def place(row: int) -> str:
