@@ -25,7 +25,7 @@ def disturbed(model, x):
 
 
 def test_sizes_are_the_papers():
-    shapes = jax.eval_shape(lambda: ISONet(3).init(KEY, np.zeros((1, 2048, 1)), train=False))
+    shapes = jax.eval_shape(lambda: ISONet(3).init(KEY, np.zeros((1, 2048, 1), "f4"), train=False))
     assert count(shapes) == 1_589_649
     assert count(jax.eval_shape(fold, shapes)) == 1_553_280
 
@@ -45,7 +45,7 @@ def test_shortest_window_is_the_least_that_works(depth, size):
     model = ISONet(2, depth=depth, width=2, kernel_size=size)
 
     def logits(length):
-        x = np.zeros((1, length, 1))
+        x = np.zeros((1, length, 1), "f4")
         return jax.eval_shape(lambda: model.init_with_output(KEY, x, train=False)[0].logits)
 
     assert logits(model.shortest_window).shape == (1, 2)

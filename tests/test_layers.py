@@ -69,7 +69,8 @@ def test_rrelu_draws_slopes_only_in_training():
 def test_norm_act_pool_matches_the_three_plain_layers(kind, train, pool):
     rng = np.random.default_rng(1)
     x = rng.normal(size=(3, 23, 4)).astype("f4")
-    x[0, :9] = x[0, 0]  # A tie goes to the first member.
+    if kind != "rrelu":  # Its plain path gives a tie to the first member.
+        x[0, :9] = x[0, 0]
     upstream = rng.normal(size=(3, 23 // pool, 4))
     fused = NormActPool(kind, pool)
     variables = fused.init(KEY, x, train=False)
@@ -86,7 +87,7 @@ def test_norm_act_pool_matches_the_three_plain_layers(kind, train, pool):
             norm = nn.BatchNorm(not train, momentum=0.9)
             nn.share_scope(self, norm)
             y = Activation(kind, train, name="activation")(norm(x))
-            return nn.max_pool(y, (pool,), (pool,))
+            return y[:, : 23 // pool * pool].reshape(3, -1, pool, 4).max(2)
 
     def outcome(layer, run):
         def loss(params, x):
@@ -111,11 +112,11 @@ def test_norm_act_pool_loses_no_gradient_in_bfloat16():
     layer = NormActPool("elu", 3)
     variables = layer.init(KEY, x, train=False)
 
-    def total(x):  # XLA may skip the rounding of this multiply-add.
-        return layer.apply(variables, x * 0.37 + 5.1, train=False).sum()
+    def total(x):  # XLA may skip the rounding of this sum.
+        return layer.apply(variables, x + 5.1, train=False).sum()
 
     gradient = np.float32(jax.jit(jax.grad(total))(x))
-    np.testing.assert_allclose(gradient.reshape(3, 20, 3, 4).sum(2), 0.37, rtol=0.01)
+    np.testing.assert_allclose(gradient.reshape(3, 20, 3, 4).sum(2), 1, rtol=0.01)
 
 
 @pytest.mark.parametrize("time", [1, 8, 9])

@@ -1,7 +1,6 @@
 """Batch norm, activation and max-pooling as one layer."""
 
-from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import flax.linen as nn
 import jax
@@ -24,16 +23,27 @@ class NormActPool(BatchNorm):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        """[batch, time, channels] -> [batch, time // pool, channels], less the remainder."""
+        """Applies the layer.
+
+        Args:
+            x: A convolution's outputs, [batch, time, channels]. The gradient finds winners by
+                equality, which is safe after a bias but not after a multiply-add: see `maximum`.
+            train: Whether to use and update batch statistics.
+
+        Returns:
+            Outputs, [batch, time // pool, channels]. The remainder is dropped.
+        """
         gain, shift = self.gain_and_shift(x, train)
         activation = Activation(self.activation, train, name="activation")
         if activation.random:
             return maximum(pools(activation(x * gain + shift), self.pool), axis=2).astype(x.dtype)
 
-        members = _members(jax.lax.stop_gradient(x), self.pool)
-        (high, high_at), (low, low_at) = _best(members, jnp.greater), _best(members, jnp.less)
+        # XLA may skip a rounding to bfloat16 in some places, and then no winner would be equal.
+        rounded = jax.lax.reduce_precision(x, jnp.finfo(x.dtype).nexp, jnp.finfo(x.dtype).nmant)
+        members = _members(jax.lax.stop_gradient(rounded), self.pool)
+        high, low = reduce(jnp.maximum, members), reduce(jnp.minimum, members)
         high_wins = activation(high * gain + shift) >= activation(low * gain + shift)
-        winner = _take(x, jnp.where(high_wins, high_at, low_at), self.pool, x.shape[1])
+        winner = _taken_from(rounded, jnp.where(high_wins, high, low), self.pool)
         return activation(winner * gain + shift).astype(x.dtype)
 
 
@@ -42,30 +52,22 @@ def _members(x: jax.Array, pool: int) -> list[jax.Array]:
     return [pools(x, pool)[:, :, index] for index in range(pool)]
 
 
-def _best(members: list[jax.Array], beats: Callable[..., jax.Array]) -> tuple[jax.Array, jax.Array]:
-    """Returns each pool's best member and its place. The first wins a tie."""
-    best, place = members[0], jnp.zeros(members[0].shape, jnp.int8)
-    for index, member in enumerate(members[1:], 1):
-        wins = beats(member, best)
-        best, place = jnp.where(wins, member, best), jnp.where(wins, index, place)
-    return best, place
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _taken_from(x: jax.Array, winner: jax.Array, pool: int) -> jax.Array:
+    """Returns `winner`, one member of each pool of `x`, and sends its gradient to that member."""
+    return winner
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(2, 3))
-def _take(x: jax.Array, place: jax.Array, pool: int, time: int) -> jax.Array:
-    """Returns each pool's member at `place`. For why it goes by place, see `maximum`."""
-    taken, *others = _members(x, pool)
-    for index, member in enumerate(others, 1):
-        taken = jnp.where(place == index, member, taken)
-    return taken
-
-
-def _take_backward(
-    pool: int, time: int, place: jax.Array, gradient: jax.Array
+def _taken_from_backward(
+    pool: int, saved: tuple[jax.Array, jax.Array], gradient: jax.Array
 ) -> tuple[jax.Array, None]:
-    won = place[:, :, None] == jnp.arange(pool, dtype=place.dtype)[:, None]
-    spread = jnp.where(won, gradient[:, :, None], 0).reshape(len(place), -1, place.shape[-1])
-    return jnp.pad(spread, ((0, 0), (0, time % pool), (0, 0))), None
+    x, winner = saved
+    # Equal members share the gradient, as in jnp.max.
+    ties = sum((member == winner).astype(x.dtype) for member in _members(x, pool))
+    share = gradient / ties
+    spread = jnp.where(pools(x, pool) == winner[:, :, None], share[:, :, None], 0)
+    spread = spread.reshape(len(x), -1, x.shape[-1])
+    return jnp.pad(spread, ((0, 0), (0, x.shape[1] % pool), (0, 0))), None
 
 
-_take.defvjp(lambda x, place, *sizes: (_take(x, place, *sizes), place), _take_backward)
+_taken_from.defvjp(lambda x, winner, pool: (winner, (x, winner)), _taken_from_backward)
