@@ -7,13 +7,9 @@ python benchmarks/isonet_speed.py command    # whole commands, with start-up and
 import argparse
 import os
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
 
@@ -21,6 +17,7 @@ import jax
 import numpy as np
 import torch
 import torch_isonet
+from commands import compare_commands
 from ml_collections import ConfigDict
 
 from jaxfd.config import load_config
@@ -35,8 +32,6 @@ from jaxfd.models.registry import build_model
 from jaxfd.training.optimizers import Optimizer, Rates
 from jaxfd.training.stepper import Stepper
 from jaxfd.types import Task
-
-HERE = Path(__file__).parent
 
 
 def jaxfd_steps(config: ConfigDict, task: Task) -> Callable[[], object]:
@@ -58,7 +53,8 @@ def jaxfd_steps(config: ConfigDict, task: Task) -> Callable[[], object]:
 
 def torch_steps(config: ConfigDict, task: Task, compiled: bool) -> Callable[[], None]:
     model = config.model
-    network = torch_isonet.ISONet(1, len(task.classes), model.depth, model.width, model.kernel_size)
+    sizes = model.depth, model.width, model.kernel_size
+    network = torch_isonet.ISONet(1, len(task.classes), *sizes, plain=model.name == "cnn")
     data = torch_isonet.tensors(task.train, task.classes, Grid.from_config(config.data))
     step, optimizer = torch_isonet.make_step(
         network.to(torch_isonet.DEVICE), *data, config.train.batch_size, compiled
@@ -87,21 +83,6 @@ def time_steps(config: ConfigDict, rounds: int) -> dict[str, float]:
     }
 
 
-def time_commands(steps: int) -> dict[str, float]:
-    """Returns each side's seconds from start to test score, with empty compilation caches."""
-    twin = [sys.executable, HERE / "torch_isonet.py"]
-    launch = [sys.executable, HERE.parent / "launch.py", "--config=isonet"]
-    commands = {
-        "jaxfd": [*launch, f"--config.train.steps={steps}"],
-        "PyTorch, eager": [*twin, "eager", str(steps)],
-        "PyTorch, compiled": [*twin, "compiled", str(steps)],
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        caches = {"JAX_COMPILATION_CACHE_DIR": folder, "TORCHINDUCTOR_CACHE_DIR": folder}
-        run = partial(subprocess.run, check=True, cwd=folder, env=os.environ | caches)
-        return {name: seconds(partial(run, command)) for name, command in commands.items()}
-
-
 def seconds(run: Callable[[], object]) -> float:
     started = time.perf_counter()
     run()
@@ -111,19 +92,16 @@ def seconds(run: Callable[[], object]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=("step", "command"))
-    parser.add_argument(
-        "overrides", nargs="*", help="config values as KEY=VALUE; command takes train.steps only"
-    )
+    parser.add_argument("overrides", nargs="*", help="config values as KEY=VALUE")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    config = load_config("isonet", dict(text.split("=") for text in arguments.overrides))
-    if arguments.what == "step":
-        timings, unit = time_steps(config, arguments.rounds), "ms a step"
-    else:
-        timings, unit = time_commands(config.train.steps), "s"
+    overrides = dict(text.split("=") for text in arguments.overrides)
     print(f"JAX {jax.__version__}, PyTorch {torch.__version__}, {jax.devices()[0].device_kind}")
+    if arguments.what == "command":
+        return compare_commands(overrides)
+    timings = time_steps(load_config("isonet", overrides), arguments.rounds)
     for name, value in timings.items():
-        print(f"{name:18} {value:8.1f} {unit}  {value / timings['jaxfd']:5.2f}x")
+        print(f"{name:18} {value:8.1f} ms a step  {value / timings['jaxfd']:5.2f}x")
 
 
 if __name__ == "__main__":

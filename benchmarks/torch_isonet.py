@@ -2,7 +2,7 @@
 
 As a command, it does the job of configs/isonet.py, less augmentation, checkpoints and logging:
 
-    python benchmarks/torch_isonet.py eager|compiled [STEPS]
+    python benchmarks/torch_isonet.py eager|compiled [KEY=VALUE ...]
 """
 
 import copy
@@ -23,6 +23,8 @@ from jaxfd.types import PyTree, Recording
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
+Windows = tuple[torch.Tensor, torch.Tensor]
+
 
 class ISOConv(nn.Conv1d):
     def __init__(self, inputs: int, outputs: int, size: int) -> None:
@@ -39,13 +41,20 @@ class ISONet(nn.Module):
     """[batch, channels, time] -> [batch, classes]"""
 
     def __init__(
-        self, channels: int, classes: int, depth: int = 4, width: int = 64, size: int = 9
+        self,
+        channels: int,
+        classes: int,
+        depth: int = 4,
+        width: int = 64,
+        size: int = 9,
+        plain: bool = False,
     ) -> None:
         super().__init__()
+        conv = nn.Conv1d if plain else ISOConv
         widths = [channels, *(width * 2**block for block in range(depth))]
         self.blocks = nn.Sequential(
             *(
-                nn.Sequential(ISOConv(i, o, size), nn.BatchNorm1d(o), nn.Mish(), nn.MaxPool1d(3))
+                nn.Sequential(conv(i, o, size), nn.BatchNorm1d(o), nn.Mish(), nn.MaxPool1d(3))
                 for i, o in pairwise(widths)
             )
         )
@@ -139,9 +148,7 @@ def make_step(
     return graph.replay, optimizer
 
 
-def tensors(
-    recordings: tuple[Recording, ...], classes: tuple[str, ...], grid: Grid
-) -> tuple[torch.Tensor, torch.Tensor]:
+def tensors(recordings: tuple[Recording, ...], classes: tuple[str, ...], grid: Grid) -> Windows:
     """Returns standardised windows, [n, channels, time], and their labels."""
     windows = list(cut_windows(recordings, grid))
     signals = torch.tensor(np.stack([window.signal.T for window in windows]), device=DEVICE)
@@ -149,15 +156,11 @@ def tensors(
     return nn.functional.layer_norm(signals, (grid.window,), eps=1e-12), labels
 
 
-def train(config: ConfigDict, compiled: bool) -> float:
+def train(config: ConfigDict, parts: list[Windows], classes: int, compiled: bool) -> float:
     """Trains, keeps the best weights on validation data, and returns the test accuracy."""
-    grid, dataset = Grid.from_config(config.data), load_dataset(config.data)
-    (split,) = make_splits(dataset, config.split.by, grid)
-    training, validation, test = (
-        tensors(part, dataset.classes, grid)
-        for part in (split.task.train, split.task.validation, split.test)
-    )
-    network = ISONet(1, len(dataset.classes)).to(DEVICE)
+    (training, validation, test), model = parts, config.model
+    sizes = model.depth, model.width, model.kernel_size
+    network = ISONet(1, classes, *sizes, plain=model.name == "cnn").to(DEVICE)
     step, optimizer = make_step(network, *training, config.train.batch_size, compiled)
 
     @torch.no_grad()
@@ -180,7 +183,19 @@ def train(config: ConfigDict, compiled: bool) -> float:
     return (logits(test[0]).argmax(1) == test[1]).float().mean().item()
 
 
+def main(mode: str, *overrides: str) -> None:
+    config = load_config("isonet", dict(text.split("=") for text in overrides))
+    grid, dataset = Grid.from_config(config.data), load_dataset(config.data)
+    (split,) = make_splits(dataset, config.split.by, grid)
+    parts = [
+        tensors(part, dataset.classes, grid)
+        for part in (split.task.train, split.task.validation, split.test)
+    ]
+    for seed in range(config.num_seeds):
+        torch.manual_seed(seed)
+        accuracy = train(config, parts, len(dataset.classes), mode == "compiled")
+        print(f"Seed {seed}: test accuracy {accuracy:.2%} on SIMULATED data")
+
+
 if __name__ == "__main__":
-    overrides = {"train.steps": sys.argv[2]} if len(sys.argv) > 2 else {}
-    accuracy = train(load_config("isonet", overrides), sys.argv[1] == "compiled")
-    print(f"Test accuracy {accuracy:.2%} on SIMULATED data")
+    main(*sys.argv[1:])

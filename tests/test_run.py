@@ -79,7 +79,7 @@ def test_tensorboard_reads_curves_config_and_confusion(finished):
     assert [event.step for event in events.Tensors("train/loss")] == [5, 10, 15, 20]
     losses = {e.step: e.tensor_proto.float_val[0] for e in events.Tensors("validation/loss")}
     assert results["trials"][0]["best_step"] == min(losses, key=losses.get)
-    text = events.Tensors("config/text_summary")[0].tensor_proto.string_val[0].decode()
+    text = events.Tensors("config")[0].tensor_proto.string_val[0].decode()
     assert "SIMULATED" in text
     assert '"kernel_size": 9' in text
     assert events.Tensors("test/confusion")[0].tensor_proto.string_val[2].startswith(b"\x89PNG")
@@ -104,6 +104,8 @@ def test_tensorboard_gets_hparams_and_an_embedding(finished):
     features = np.loadtxt(trial.events / "features.tsv")
     np.testing.assert_allclose(features, outputs["features"], rtol=1e-3)
     assert len(windows) == len(features) == results["test"]["windows"]
+    names = sorted(json.loads(run.split.read_text())[0]["test"])
+    assert list(windows["recording"]) == [names[number] for number in outputs["recording"]]
     assert (windows["class"] == windows["predicted"]).mean() == results["trials"][0]["accuracy"]
 
 
@@ -196,7 +198,7 @@ def test_a_trained_network_beats_an_untrained_one_on_unseen_specimens(tmp_path):
     "overrides",
     [
         {"model__name": "cnn", "model__activation": "prelu", "optimizer__name": "came"},
-        {"model__activation": "rrelu", "model__depth": 2, "model__kernel_size": 4},
+        {"model__name": "transformer", "data__window": 64, "data__shots": 2},  # No batch norm.
         {"split__by": "random", "split__all_folds": True, "data__window": 777},
     ],
 )

@@ -1,6 +1,7 @@
 """A network trained on labelled windows with cross-entropy."""
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -83,7 +84,11 @@ def programs(shapes: Shapes, feed: str) -> Programs:
 
     loss = partial(objective, shapes.model, shapes.precision)
     advance = make_advance(partial(FEEDS[feed].draw, recipe), loss, shapes.optimizer)
-    return Programs(jax.jit(jax.vmap(initialise, (0, None))), Spread(advance, recipe.batch_size))
+    # This runs once, so optimising it would take far longer than it saves.
+    unoptimised = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
+    return Programs(
+        unoptimised(jax.vmap(initialise, (0, None))), Spread(advance, recipe.batch_size)
+    )
 
 
 @lru_cache(_KEPT_PROGRAMS)
@@ -125,6 +130,12 @@ def _fit(
 
     feed = _feed(config, task)
     initialise, spread = programs(shapes, feed)
+    if spread.devices < jax.device_count():
+        print(
+            f"Using {spread.devices} of {jax.device_count()} devices, since more do not divide "
+            f"train.batch_size={recipe.batch_size}.",
+            file=sys.stderr,
+        )
     state, keys = jax.tree.map(np.array, initialise(np.array(seeds, np.uint32), fitted))
     with FEEDS[feed].supply(recipe, plan, task.train, keys.data) as supply:
         stepper = Stepper(spread, supply, keys, Rates.from_config(config))
@@ -187,4 +198,5 @@ def objective(
         rngs={"dropout": key},
     )
     loss = optax.softmax_cross_entropy_with_integer_labels(logits, batch.label).mean()
-    return loss, (updated["batch_stats"], {"accuracy": (logits.argmax(1) == batch.label).mean()})
+    accuracy = (logits.argmax(1) == batch.label).mean()
+    return loss, (updated.get("batch_stats", {}), {"accuracy": accuracy})

@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import Any, Self
 
 from PIL import Image
-from tensorboardX import summary
-from tensorboardX.event_file_writer import EventsWriter
-from tensorboardX.proto.event_pb2 import Event, SessionLog
-from tensorboardX.proto.plugin_hparams_pb2 import HParamsPluginData
-from tensorboardX.proto.summary_pb2 import Summary
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams import metadata, plugin_data_pb2
+from tensorboard.plugins.text.summary_v2 import text_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 
 class Events:
-    """Writes each event through at once. `SummaryWriter` queues them, and a kill loses its queue.
+    """Writes each event through at once, so that a kill loses none.
+
+    The ready-made writers queue events, and take seconds to import TensorFlow or PyTorch.
 
     Args:
         path: The folder that TensorBoard shows as one run.
@@ -26,8 +28,9 @@ class Events:
 
     def __init__(self, path: Path, after_step: int | None = None) -> None:
         path.mkdir(parents=True, exist_ok=True)
-        # The writer's own name for the file changes only once a second.
-        self._writer = EventsWriter(str(path.resolve() / "events"), f".{time.time_ns()}")
+        # TensorBoard reads a folder's files in the order of their names.
+        self._writer = RecordWriter((path / f"events.out.tfevents.{time.time_ns()}").open("xb"))
+        self._write(0, file_version="brain.Event:2")
         if after_step is not None:
             self._write(after_step + 1, session_log=SessionLog(status=SessionLog.START))
 
@@ -46,7 +49,7 @@ class Events:
 
     def text(self, tag: str, text: str) -> None:
         """Shows `text` as a code block, so that none of it is read as Markdown."""
-        self._write(0, summary=summary.text(tag, textwrap.indent(text, "    ")))
+        self._write(0, summary=text_pb(tag, textwrap.indent(text, "    ")))
 
     def hparams(self, group: str, values: Mapping[str, Any]) -> None:
         """Lists this folder in the HParams tab, which averages the folders of one `group`.
@@ -54,14 +57,16 @@ class Events:
         No experiment is declared, since the first that TensorBoard found would hide the keys of
         all others. It then takes the keys and the scalars that it finds.
         """
-        content = HParamsPluginData()
+        content = plugin_data_pb2.HParamsPluginData()
         content.session_start_info.group_name = group
         for key, value in values.items():
             kind = {bool: "bool_value", str: "string_value"}.get(type(value), "number_value")
             setattr(content.session_start_info.hparams[key], kind, value)
-        entry = Summary.Value(tag="_hparams_/session_start_info")
-        entry.metadata.plugin_data.plugin_name = "hparams"
-        entry.metadata.plugin_data.content = content.SerializeToString()
+        entry = Summary.Value(
+            tag=metadata.SESSION_START_INFO_TAG,
+            metadata=metadata.create_summary_metadata(content),
+            tensor=metadata.NULL_TENSOR,
+        )
         self._write(0, summary=Summary(value=[entry]))
 
     def image(self, tag: str, png: bytes, step: int) -> None:
@@ -70,5 +75,5 @@ class Events:
         self._write(step, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
 
     def _write(self, step: int, **content: Any) -> None:
-        self._writer.write_event(Event(wall_time=time.time(), step=step, **content))
+        self._writer.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
         self._writer.flush()
