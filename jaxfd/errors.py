@@ -21,6 +21,11 @@ class Problems(UserError):
         super().__init__("\n  ".join(heading + lines))
 
 
+def cause_of(error: Exception) -> str:
+    """Words any error for a record, or for another process."""
+    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+
+
 def printable(text: str) -> str:
     """Spells out control characters, so that text from a file cannot steer a terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

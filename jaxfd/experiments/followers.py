@@ -7,7 +7,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from jaxfd.config import flatten, unflatten
-from jaxfd.errors import UserError
+from jaxfd.errors import UserError, cause_of
 from jaxfd.experiments.material import Loader
 from jaxfd.methods.registry import build_method
 from jaxfd.training import hosts
@@ -28,8 +28,8 @@ def leading() -> Iterator[None]:
     """Lets the followers go when the writer's command ends, and tells them if it failed."""
     try:
         yield
-    except UserError as error:
-        hosts.order(end=str(error))
+    except Exception as error:
+        hosts.order(end=cause_of(error))
         raise
     hosts.order(end="")
 
@@ -42,8 +42,8 @@ def follow() -> None:
         try:
             if "fit" in order:
                 _fit(loader, **order["fit"])
-        except (UserError, OSError) as error:
-            problem = str(error)
+        except Exception as error:
+            problem = cause_of(error)
     if order["end"]:
         raise UserError(f"Host 0 stopped: {order['end']}")
 

@@ -9,7 +9,7 @@ from typing import Any
 import filelock
 
 from jaxfd.config import check_values
-from jaxfd.errors import UserError, printable
+from jaxfd.errors import UserError, cause_of, printable
 from jaxfd.experiments.material import Loader, source_key
 from jaxfd.experiments.run import run_experiment
 from jaxfd.experiments.sweep_results import gather
@@ -81,7 +81,7 @@ def _attempt(sweep: SweepFolder, plan: SweepPlan, run: int, loader: Loader) -> N
     try:
         run_experiment(plan.config(run), sweep.run(run).path, plan.name(run), loader)
     except Exception as error:  # Whatever it was, the other runs may do without it.
-        cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+        cause = cause_of(error)
         write_json(sweep.failure(run), {"error": cause})
         print(printable(f"{plan.name(run)} failed: {cause}"), file=sys.stderr)
 

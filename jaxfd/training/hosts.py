@@ -72,7 +72,12 @@ def _round(message: Any) -> list[Any]:
     if jax.process_count() == 1:
         return [message]
     text = json.dumps(message).encode()
-    longest = multihost_utils.process_allgather(np.int32(len(text))).max()
-    padded = text.ljust(_LEAST_BYTES * (int(longest) // _LEAST_BYTES + 1))
-    rows = multihost_utils.process_allgather(np.frombuffer(padded, np.uint8))
+    try:
+        longest = multihost_utils.process_allgather(np.int32(len(text))).max()
+        padded = text.ljust(_LEAST_BYTES * (int(longest) // _LEAST_BYTES + 1))
+        rows = multihost_utils.process_allgather(np.frombuffer(padded, np.uint8))
+    except (ValueError, RuntimeError):
+        # An orderly exit would wait minutes for the lost host, and then abort.
+        os.write(2, b"\nerror: Lost contact with another host. The same commands resume.\n")
+        os._exit(1)
     return [json.loads(row.tobytes()) for row in rows]
