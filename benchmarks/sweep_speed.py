@@ -32,7 +32,7 @@ def get_config():
     choices = {
         "optimizer.learning_rate": log_uniform(1e-4, 1e-1),
         "augment.noise": uniform(0, 1),
-        "model.width": [2, 3, 4],
+        "model.width": range(2, 42),
     }
     settings = {"model.depth": 1, "data.window": 256, "data.overlap": 0, "train.steps": 10}
     return Sweep("isonet:smoke", draws(RUNS, choices), settings)

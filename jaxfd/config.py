@@ -3,7 +3,7 @@
 import difflib
 import math
 import runpy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -165,20 +165,20 @@ def locate_config(spec: str) -> tuple[Path, str]:
     return folder / f"{name}.py", variant
 
 
-def check_values(config: ConfigDict, prefix: str = "") -> None:
-    """Raises if a key with that prefix has a value of the wrong type or out of range.
+def check_values(config: ConfigDict, wanted: Callable[[str], bool] = bool) -> None:
+    """Raises if a `wanted` key has a value of the wrong type or out of range.
 
     Names are checked on look-up.
     """
-    flat = {key: value for key, value in flatten(config).items() if key.startswith(prefix)}
+    flat = {key: value for key, value in flatten(config).items() if wanted(key)}
     for key, default in flatten(default_config()).items():
         kind = int | float if type(default) is float else type(default)
         if key in flat and not isinstance(flat[key], kind):
             raise UserError(f"{key} must be of type {type(default).__name__}, not {flat[key]!r}.")
     for key, (least, greatest) in _RANGES.items():
         if key in flat and not (least <= flat[key] <= greatest and math.isfinite(flat[key])):
-            wanted = f"from {least} to {greatest}" if greatest < math.inf else "finite, 0 or more"
-            raise UserError(f"{key} must be {wanted}, not {flat[key]}.")
+            span = f"from {least} to {greatest}" if greatest < math.inf else "finite, 0 or more"
+            raise UserError(f"{key} must be {span}, not {flat[key]}.")
 
 
 def flatten(config: ConfigDict) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import math
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
@@ -19,19 +20,27 @@ Point = Mapping[str, Any]  # Values by dotted key.
 Distribution = Callable[[random.Random], Any]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sweep:
     """Runs of one config with some keys changed.
 
     Attributes:
-        config: The name or file of the config to start from, as `--config` takes it.
+        config: The config to start from, or its name or file as `--config` takes it.
         points: What each run changes: a list written out, or from `grid` or `draws`.
         settings: What every run changes.
     """
 
-    config: str
+    config: str | Path | ConfigDict
     points: Iterable[Point]
     settings: Point = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.points = list(itertools.islice(self.points, MAX_RUNS + 1))
+        _check_size(len(self.points))
+        if not all(isinstance(point, Mapping) for point in [*self.points, self.settings]):
+            raise UserError(
+                "A sweep's settings and each of its points must be {key: value}; see grid()."
+            )
 
 
 def grid(*axes: Mapping[str, Sequence[Any]] | Sequence[Point]) -> list[Point]:
@@ -86,7 +95,7 @@ class SweepPlan:
     """A sweep with its configs loaded, as plain data.
 
     Attributes:
-        bases: The flat configs that runs start from, by name. The first is the default.
+        bases: The flat configs that runs start from, by name. The default has the empty name.
         points: What each run changes, with the keys' own types.
     """
 
@@ -96,7 +105,7 @@ class SweepPlan:
     def settings(self, run: int) -> dict[str, Any]:
         """Returns a run's flat config."""
         point = dict(self.points[run])
-        return self.bases[point.pop(BASE, next(iter(self.bases)))] | point
+        return self.bases[point.pop(BASE, "")] | point
 
     def config(self, run: int) -> ConfigDict:
         return configs.unflatten(self.settings(run))
@@ -117,21 +126,18 @@ def load_experiment(spec: str, overrides: Mapping[str, str]) -> ConfigDict | Swe
     if not isinstance(loaded, Sweep):
         return configs.with_overrides(configs.checked_config(loaded, spec), overrides)
 
-    given = list(itertools.islice(loaded.points, MAX_RUNS + 1))
-    _check_size(len(given))
-    if not all(isinstance(point, Mapping) for point in given):
-        raise UserError(f"The points of {spec} must be a list of {{key: value}}; see grid().")
-    bases = {}
-    for name in dict.fromkeys([loaded.config, *(one[BASE] for one in given if BASE in one)]):
-        base = configs.load_config(name, {**loaded.settings, **overrides})
-        configs.check_values(base)
-        bases[name] = configs.flatten(base)
+    def flat_base(base: object) -> dict[str, Any]:
+        is_config = isinstance(base, ConfigDict)
+        config = configs.checked_config(base, spec) if is_config else configs.load_config(str(base))
+        configs.check_values(configs.with_overrides(config, {**loaded.settings, **overrides}))
+        return configs.flatten(config)
 
-    points = {}
-    for point in given:
+    bases, points = {"": flat_base(loaded.config)}, {}
+    for point in loaded.points:
+        if (base := str(point.get(BASE, ""))) not in bases:
+            bases[base] = flat_base(base)
         changes = {key: point[key] for key in point if key != BASE and key not in overrides}
-        chosen = {BASE: point[BASE]} if BASE in point else {}
-        chosen |= configs.typed(changes, bases[point.get(BASE, loaded.config)])
+        chosen = ({BASE: base} if base else {}) | configs.typed(changes, bases[base])
         if not all(math.isfinite(one) for one in chosen.values() if isinstance(one, float)):
             raise UserError(f"A sweep's numbers must be finite, unlike those of {chosen}.")
         points[frozenset(chosen.items())] = chosen  # A point that comes twice runs once.

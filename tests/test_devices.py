@@ -8,10 +8,12 @@ import chex
 import jax
 import numpy as np
 import pytest
-from helpers import contents, finish, launch, tiny_config, tiny_flags
+from helpers import finish, launch, tiny_config, tiny_flags
 
 from jaxfd.errors import UserError
+from jaxfd.experiments.material import Loader
 from jaxfd.experiments.run import run_experiment
+from jaxfd.methods.registry import build_method
 from jaxfd.storage.files import read_arrays, read_model
 from jaxfd.storage.run_folder import RunFolder
 from jaxfd.training.devices import devices_per_host
@@ -65,6 +67,17 @@ def test_seeds_side_by_side_train_as_they_do_alone(plain, tmp_path):
     assert_same(tmp_path, plain, 1)
 
 
+def test_a_cpu_takes_only_tiny_networks_side_by_side():
+    def together(config):
+        task = Loader().material(config).splits[0].task
+        return build_method(config, 4).side_by_side(task)
+
+    if jax.default_backend() == "cpu":
+        assert together(tiny_config(model__width=64)) == 1
+    assert together(tiny_config(data__feed="tfdata")) == 1
+    assert together(tiny_config()) >= 8
+
+
 def test_eight_devices_match_one_and_their_checkpoint_resumes_on_two(plain, tmp_path):
     settings = {"train__side_by_side": 2}
     finish(start(tmp_path, devices=8, **settings))
@@ -98,12 +111,10 @@ def test_two_hosts_match_one_and_only_the_first_writes(plain, tmp_path, feed, de
     assert_same(tmp_path / "0", plain, 2 * devices)
 
 
-def test_a_refusal_on_the_first_host_ends_both(plain, tmp_path):
-    shutil.copytree(plain, tmp_path / "0")
-    before = contents(tmp_path)
-    for process in on_two_hosts(tmp_path, train__steps=7):
-        assert "train.steps is 6 there" in finish(process, 1)[1].splitlines()[-1]
-    assert contents(tmp_path) == before
+def test_a_failure_on_the_first_host_ends_both(tmp_path):
+    (tmp_path / "file").touch()
+    for process in on_two_hosts(tmp_path / "file"):
+        assert "Not a directory" in finish(process, 1)[1].splitlines()[-1]
 
 
 @pytest.mark.parametrize(("local", "hosts", "used"), [(8, 1, 8), (6, 1, 4), (3, 2, 2), (64, 1, 32)])

@@ -83,7 +83,7 @@ def test_a_seeds_folds_are_pooled_by_window():
 def test_each_window_is_scored_once_whatever_the_last_batch(count):
     one = recording("r", "b", 2048 * count + 5)
     labels, logits = predict_windows(
-        lambda _, windows: Prediction(windows[:, :2, 0], None), {}, [one], "ab", Grid(2048, 2048)
+        lambda _, windows: Prediction(windows[:, :2, 0], windows), {}, [one], "ab", Grid(2048, 2048)
     )
     np.testing.assert_array_equal(logits, one.signal[:-5].reshape(count, 2048)[:, :2])
     np.testing.assert_array_equal(labels, [1] * count)

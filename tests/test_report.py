@@ -205,7 +205,7 @@ def test_wrong_folders_get_one_message(tmp_path, capsys):
 def test_an_unfinished_sweep_shows_its_winners_and_failures(tmp_path, capsys):
     points = [{"data.shots": shots, "model.width": width} for shots in (1, 5) for width in (8, 16)]
     base = {"data.shots": 0, "model.width": 8}
-    sweep = open_sweep(tmp_path, "few", SweepPlan({"isonet": base}, points), {})
+    sweep = open_sweep(tmp_path, "few", SweepPlan({"": base}, points), {})
     write_json(sweep.failure(2), {"error": "The loss is <not> finite."})
     assert main(["report", str(tmp_path)]) == 1
     assert "has finished. shots=5 width=8 failed: The loss" in capsys.readouterr().err

@@ -5,7 +5,13 @@ import pytest
 from scipy import stats
 
 from jaxfd.errors import UserError
-from jaxfd.reports.runs import read_curves, read_features, read_right_answers, read_run
+from jaxfd.reports.runs import (
+    read_curves,
+    read_features,
+    read_right_answers,
+    read_run,
+    richest_fold,
+)
 from jaxfd.storage.files import read_json, write_json
 from jaxfd.storage.run_folder import RunFolder
 
@@ -93,6 +99,10 @@ def fake_run(
     return path
 
 
+def first_features(run):
+    return read_features(run, richest_fold(run))
+
+
 def test_a_recording_that_several_folds_test_counts_once(tmp_path):
     run = read_run(fake_run(tmp_path, test=1, seeds=2, folds=(0, 1, 2)), "a")
     assert read_right_answers(run).tolist() == [5 * 2 * 3] * 12
@@ -103,12 +113,12 @@ def test_deleted_trials_are_absent_but_damaged_ones_are_refused(tmp_path):
     trial = run.folder.trial(4, 0)
     trial.outputs.write_bytes(trial.outputs.read_bytes()[:200])
     write_json(trial.curves, {"train": {"step": [1, 2], "loss": [1]}})
-    for read in (read_features, read_right_answers, read_curves):
+    for read in (first_features, read_right_answers, read_curves):
         with pytest.raises(UserError, match=r"fold4-seed0.* is damaged"):
             read(run)
     trial.outputs.unlink()
     trial.curves.unlink()
-    assert read_features(run) is None
+    assert first_features(run) is None
     assert read_right_answers(run) is None
     assert not any(read_curves(run).values())
 
@@ -117,7 +127,7 @@ def test_outputs_are_never_unpickled(tmp_path):
     run = read_run(fake_run(tmp_path, seeds=1), "a")
     np.savez(run.folder.trial(4, 0).outputs, label=np.array([{}]), sample=[0])
     with pytest.raises(UserError, match="allow_pickle"):
-        read_features(run)
+        first_features(run)
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,11 @@ def test_settings_yield_to_points_and_points_to_overrides():
     ]
 
 
+def test_a_sweep_can_start_from_a_config_itself():
+    plan = load_experiment(write("Sweep(configs.default_config(), [{'seed': 3}])"), {})
+    assert (plan.config(0).seed, plan.config(0).augment.noise) == (3, 0)
+
+
 @pytest.mark.parametrize(
     ("points", "flags", "message"),
     [
@@ -64,6 +69,9 @@ def test_settings_yield_to_points_and_points_to_overrides():
         ("({'seed': n} for n in range(10**12))", [], "from 1 to 100,000 runs"),
         ("grid({'model.name': 'cnn'})", [], "list of values for model.name"),
         ("{'seed': [1, 2]}", [], "see grid()"),
+        ("None", [], "not iterable"),
+        ("(1 / 0 for _ in 'a')", [], "ZeroDivisionError"),
+        ("[{}], [1]", [], "must be {key: value}"),
         ("[{'config': 'nothing'}]", [], "choose from"),
         ("[{}]", ["--config.train.steps=0"], "train.steps must be"),
         ("[{}]", ["--config.data.name=cwr"], "cwru"),

@@ -17,7 +17,9 @@ from jaxfd.experiments.sweep_results import gather
 from jaxfd.experiments.sweeps import run_sweep
 from jaxfd.methods.method import Fitted, Method
 from jaxfd.methods.registry import METHODS
+from jaxfd.reports.study import combined, run_study, sweep_study
 from jaxfd.reports.summary import sweep_summary
+from jaxfd.storage import compile_cache
 from jaxfd.storage.files import read_json, read_model, write_json
 from jaxfd.storage.sweep_folder import SweepFolder, open_sweep
 from jaxfd.sweep import load_experiment
@@ -64,6 +66,7 @@ def test_a_run_of_a_sweep_is_that_run_alone(finished, tmp_path):
 
 
 def test_numbers_that_change_no_shape_compile_nothing_and_load_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(compile_cache, "_MOST_PROGRAMS", 10**6)  # Other tests have left many.
     run_experiment(tiny_config(), tmp_path / "first")
     compiled, loads, load = [], [], material.load_dataset
     monkeypatch.setattr(material, "load_dataset", lambda data: loads.append(1) or load(data))
@@ -178,13 +181,56 @@ def test_each_fold_is_scored_by_its_own_winner_whatever_the_test_says(finished, 
     (trial,) = results["trials"]
     # For each run and fold: the validation accuracy, and how many of 4 test windows are right.
     for run, folds in enumerate([[(0.9, 1), (0.7, 4)], [(0.5, 4), (0.8, 2)]]):
+        copies = 1 + 9 * run  # The second run's windows overlap more.
         results["trials"] = [
             trial
             | {"fold": fold, "seed": run, "validation": {"accuracy": validation, "loss": 1.0}}
-            | {"confusion": [[right, 4 - right, 0, 0]] + [[0] * 4] * 3}
+            | {"confusion": [[right * copies, (4 - right) * copies, 0, 0]] + [[0] * 4] * 3}
+            | {"windows": 4 * copies}
             for fold, (validation, right) in enumerate(folds)
         ]
         write_json(sweep.run(run).results, results)
+        write_json(sweep.run(run).manifest, read_json(finished[0].run(0).manifest))
     (task,) = gather(sweep.path)["tasks"]
     assert (task["winner"], task["fold_winners"]) == (0, {0: 0, 1: 1})
     assert task["test"]["accuracy"]["values"] == [3 / 8]
+
+    studies = {sweep.path: sweep_study(sweep.path, gather(sweep.path))}
+    studies[finished[0].run(0).path] = run_study(finished[0].run(0).path)
+    assert [one.accuracy.mean for one in combined(studies).pooled] == [3 / 8]
+
+
+def test_a_missing_set_can_be_supplied_and_a_changed_one_starts_afresh(tmp_path, monkeypatch):
+    def supply(folder, seed):
+        for number, noise in enumerate(np.random.default_rng(seed).normal(size=(4, 3000))):
+            Path(folder, "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+            np.save(f"{folder}/{'ab'[number % 2]}/{number}.npy", noise)
+
+    def outcome():
+        sweep, results = run_sweep(plan)
+        return sweep.path, [run["status"] for run in results["runs"]]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(METHODS, "constant", constant_method)
+    points = [{"data.dir": "x", "data.shots": -1}, {"data.dir": "x"}, {"data.dir": "y"}]
+    plan = plan_of(
+        tmp_path, points, **{"method": "constant", "data.name": "folder", "data.rate": 99}
+    )
+    supply("x", 0)
+    path, statuses = outcome()
+    assert statuses == ["failed", "finished", "failed"]
+    supply("y", 1)
+    assert outcome() == (path, ["failed", "finished", "finished"])
+    assert not SweepFolder(path).failure(2).exists()
+    supply("y", 2)
+    assert outcome()[0] != path
+
+
+def test_compiled_programs_do_not_pile_up():
+    client = jax.local_devices()[0].client
+    double = jax.pmap(lambda x: 2 * x)
+    for size in range(1, 2 + compile_cache._MOST_PROGRAMS):
+        double(np.ones((1, size)))
+    before = len(client.live_executables())
+    compile_cache.limit_programs_in_memory()
+    assert len(client.live_executables()) < before - compile_cache._MOST_PROGRAMS

@@ -90,7 +90,7 @@ def _train(arguments: argparse.Namespace) -> None:
     _check_flags(arguments, isinstance(experiment, SweepPlan))
     if arguments.print_config:
         if isinstance(experiment, SweepPlan):
-            lines = _listed(next(iter(experiment.bases.values())))
+            lines = _listed(experiment.bases[""])
             lines += [
                 f"run {n}: {' '.join(_listed(one))}" for n, one in enumerate(experiment.points)
             ]

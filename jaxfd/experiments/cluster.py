@@ -1,5 +1,6 @@
 """Fans a sweep out to Slurm, or to local processes, through submitit."""
 
+import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -12,10 +13,11 @@ from jaxfd.errors import UserError
 from jaxfd.experiments.material import Loader
 from jaxfd.experiments.sweeps import work
 from jaxfd.storage.compile_cache import enable_compile_cache
+from jaxfd.storage.fingerprints import fingerprint
 from jaxfd.storage.sweep_folder import SweepFolder
 from jaxfd.sweep import SweepPlan
 
-_DEFAULTS = {"name": "jaxfd", "timeout_min": 240}
+_MINUTES = 240
 _MOST_TIMEOUTS = 100  # A job that reaches its time limit goes back into the queue.
 
 
@@ -50,6 +52,12 @@ def fan_out(
     """
     shares = [runs[job::jobs] for job in range(min(jobs, len(runs)))]
     shared = SweepFolder(sweep.path.resolve())
+    name = f"jaxfd-{fingerprint(str(shared.path))[:10]}"
+    if cluster == "slurm" and (queued := _queued(name)):
+        raise UserError(
+            f"The jobs {queued} are still at work on {sweep.path}. Repeat the command when they "
+            f"have ended, or after `scancel {queued}`."
+        )
     for run in runs:
         sweep.failure(run).unlink(missing_ok=True)
     try:
@@ -59,7 +67,7 @@ def fan_out(
             slurm_max_num_timeout=_MOST_TIMEOUTS,
             local_max_num_timeout=_MOST_TIMEOUTS,
         )
-        executor.update_parameters(**_DEFAULTS | dict(options))
+        executor.update_parameters(**{"timeout_min": _MINUTES, **options, "name": name})
         with executor.batch():
             submitted = [executor.submit(_Share(), shared, plan, share) for share in shares]
     except (NameError, ValueError, TypeError, RuntimeError, AssertionError) as error:
@@ -79,3 +87,13 @@ def fan_out(
             }
             left -= ended
             bar.update(len(ended))
+
+
+def _queued(name: str) -> str:
+    """Returns the numbers of the Slurm jobs of that name that are waiting or running."""
+    command = ["squeue", "--noheader", f"--name={name}", "--format=%F"]
+    try:
+        listed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise UserError(f"--cluster=slurm cannot reach Slurm from here: {error}") from error
+    return " ".join(dict.fromkeys(listed.split()))

@@ -10,6 +10,7 @@ from jaxfd.config import flatten, unflatten
 from jaxfd.errors import UserError, cause_of
 from jaxfd.experiments.material import Loader
 from jaxfd.methods.registry import build_method
+from jaxfd.storage.compile_cache import limit_programs_in_memory
 from jaxfd.training import hosts
 
 
@@ -49,6 +50,7 @@ def follow() -> None:
 
 
 def _fit(loader: Loader, config: Mapping[str, Any], data: str, fold: int, seeds: list[int]) -> None:
+    limit_programs_in_memory()
     settings = unflatten(config)
     material = loader.material(settings)
     if material.fingerprint != data:

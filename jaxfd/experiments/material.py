@@ -16,7 +16,7 @@ from jaxfd.evaluation.baselines import baselines
 from jaxfd.storage.fingerprints import data_fingerprint, fingerprint
 from jaxfd.types import Dataset
 
-_AFTER_LOADING = ("overlap", "feed", "shots")  # Keys of `data` that the recordings do not show.
+_AFTER_LOADING = ("data.overlap", "data.feed", "data.shots")
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,14 @@ class Loader:
         return self._material
 
 
+def is_source_key(key: str) -> bool:
+    """Whether a config key has a say in how the recordings are loaded and checked."""
+    return key.startswith("data.") and key not in _AFTER_LOADING
+
+
 def source_key(config: ConfigDict) -> str:
     """Returns a hash that is equal for configs that load the same recordings in the same way."""
-    data = flatten(config.data)
-    return fingerprint({key: value for key, value in data.items() if key not in _AFTER_LOADING})
+    return fingerprint({key: value for key, value in flatten(config).items() if is_source_key(key)})
 
 
 def _splits(dataset: Dataset, grid: Grid, config: ConfigDict) -> list[Split]:

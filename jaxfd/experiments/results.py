@@ -24,12 +24,12 @@ def pool_trials(trials: Sequence[dict[str, Any]], classes: Sequence[str]) -> dic
     def of_class(index: int) -> dict[str, Any]:
         keys = ("precision", "recall", "f1", "false_positive_rate")
         summaries = {key: over_seeds([seed[key][index] for seed in scores]) for key in keys}
-        return summaries | {"windows": int(windows[index])}
+        return summaries | {"windows": round(windows[index])}
 
     return {
         **{key: over_seeds([seed[key] for seed in scores]) for key in ("accuracy", "macro_f1")},
         "loss": over_seeds(losses),
-        "windows": int(windows.sum()),
+        "windows": round(windows.sum()),
         "per_class": {name: of_class(index) for index, name in enumerate(classes)},
         "per_fold": {
             fold: over_seeds([trial["accuracy"] for trial in trials if trial["fold"] == fold])

@@ -97,8 +97,10 @@ def _choose(sweep: SweepFolder, ranks: dict[int, dict[Any, tuple[float, ...]]]) 
 
     results = {run: read_json(sweep.run(run).results) for run in {winner, *winners.values()}}
     seeds = min(len(results[run]["seeds"]) for run in winners.values())
+    sizes = {trial["fold"]: trial["windows"] for trial in results[winner]["trials"]}
     trials = [
-        trial | {"seed": number}  # By position, in case the seed itself is swept.
+        # Seeds count by position, in case the seed itself is swept.
+        _resized(trial, sizes[fold]) | {"seed": number}
         for fold, run in winners.items()
         for number, trial in enumerate(one for one in results[run]["trials"] if one["fold"] == fold)
         if number < seeds
@@ -109,3 +111,11 @@ def _choose(sweep: SweepFolder, ranks: dict[int, dict[Any, tuple[float, ...]]]) 
         **{key: results[winner][key] for key in ("data", "split", "baselines")},
         "test": pool_trials(trials, results[winner]["data"]["classes"]),
     }
+
+
+def _resized(trial: dict[str, Any], windows: int) -> dict[str, Any]:
+    """Weighs a fold as that many windows, so that a run with more overlap has no more say."""
+    if trial["windows"] == windows:
+        return trial
+    confusion = np.array(trial["confusion"]) * (windows / trial["windows"])
+    return trial | {"windows": windows, "confusion": confusion}

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +9,10 @@ import filelock
 
 from jaxfd.config import check_values
 from jaxfd.errors import UserError, cause_of, printable
-from jaxfd.experiments.material import Loader, source_key
+from jaxfd.experiments.material import Loader, is_source_key, source_key
 from jaxfd.experiments.run import run_experiment
 from jaxfd.experiments.sweep_results import gather
+from jaxfd.storage.compile_cache import limit_programs_in_memory
 from jaxfd.storage.files import write_json
 from jaxfd.storage.fingerprints import code_fingerprint
 from jaxfd.storage.run_folder import default_path, without_location
@@ -27,18 +27,15 @@ def run_sweep(
     plan: SweepPlan, workdir: Path | None = None, name: str = "sweep", fan_out: FanOut | None = None
 ) -> tuple[SweepFolder, dict[str, Any]]:
     """Does the runs that have not finished, and returns the folder and its results.json."""
-    by_source: dict[str, list[int]] = {}  # Runs on one data set go together, so it loads once.
-    for run in range(len(plan.points)):
-        by_source.setdefault(source_key(plan.config(run)), []).append(run)
-    loader = Loader()
-    data = _fingerprints(plan, list(by_source.values()), loader)
-    identity = {"bases": list(map(without_location, plan.bases.values())), "points": plan.points}
-    path = workdir or default_path(name, identity, [data, code_fingerprint()])
-    sweep = open_sweep(Path(path).expanduser(), name, plan, data)
+    loader, groups = Loader(), _in_order(plan)
+    data = _fingerprints(plan, groups, loader)
+    sweep = open_sweep(
+        Path(workdir or _default_path(name, plan, data)).expanduser(), name, plan, data
+    )
 
-    runs = [run for group in by_source.values() for run in group]
+    runs = [run for group in groups for run in group]
     left = [run for run in runs if not sweep.run(run).results.exists()]
-    print(f"{name}: {len(left):,} of {len(runs):,} runs to do, in {path}", file=sys.stderr)
+    print(f"{name}: {len(left):,} of {len(runs):,} runs to do, in {sweep.path}", file=sys.stderr)
     if fan_out and left:
         fan_out(sweep, plan, left)
     else:
@@ -59,8 +56,13 @@ def run_sweep(
 
 def work(sweep: SweepFolder, plan: SweepPlan, runs: Sequence[int], loader: Loader) -> None:
     """Does the runs that no other process holds, then waits for the rest and takes over any."""
+
+    def last_tried(run: int) -> float:
+        split = sweep.run(run).split  # Every attempt writes it.
+        return split.stat().st_mtime if split.exists() else 0
+
     busy = []
-    for run in runs:
+    for run in sorted(runs, key=last_tried):  # One that kills its process must not block the rest.
         try:
             with sweep.claim(run).acquire(blocking=False):
                 _attempt(sweep, plan, run, loader)
@@ -76,23 +78,48 @@ def work(sweep: SweepFolder, plan: SweepPlan, runs: Sequence[int], loader: Loade
 def _attempt(sweep: SweepFolder, plan: SweepPlan, run: int, loader: Loader) -> None:
     if sweep.run(run).results.exists():
         return
-    sweep.failure(run).unlink(missing_ok=True)
+    limit_programs_in_memory()
     print(f"\nRun {run + 1:,} of {len(plan.points):,}", file=sys.stderr)
     try:
         run_experiment(plan.config(run), sweep.run(run).path, plan.name(run), loader)
     except Exception as error:  # Whatever it was, the other runs may do without it.
-        cause = cause_of(error)
-        write_json(sweep.failure(run), {"error": cause})
-        print(printable(f"{plan.name(run)} failed: {cause}"), file=sys.stderr)
+        write_json(sweep.failure(run), {"error": cause_of(error)})
+        print(printable(f"{plan.name(run)} failed: {cause_of(error)}"), file=sys.stderr)
+    else:
+        sweep.failure(run).unlink(missing_ok=True)
+
+
+def _in_order(plan: SweepPlan) -> list[list[int]]:
+    """Groups the runs by data set, and within that puts those side by side that compile alike."""
+    groups: dict[str, dict[str, list[int]]] = {}
+    for run, point in enumerate(plan.points):
+        shapes = {
+            key: one for key, one in point.items() if key != "seed" and type(one) is not float
+        }
+        groups.setdefault(source_key(plan.config(run)), {}).setdefault(str(shapes), []).append(run)
+    return [[run for alike in group.values() for run in alike] for group in groups.values()]
 
 
 def _fingerprints(plan: SweepPlan, groups: list[list[int]], loader: Loader) -> dict[str, str]:
     """Loads each data set, the first one last. Raises only if none can be loaded."""
-    found: dict[str, str] = {}
+    found, problems = {}, []
     for runs in reversed(groups):
         config = plan.config(runs[0])
-        last_hope = runs is groups[0] and not found
-        with suppress(*() if last_hope else (UserError, OSError)):  # Its runs will say why.
-            check_values(config, "data.")
+        try:
+            check_values(config, is_source_key)
             found[str(runs[0])] = loader.dataset(config)[1]
+        except (UserError, OSError) as error:  # Its runs will fail, and record why.
+            problems.append(str(error))
+    if not found:
+        raise UserError(problems[-1])
     return found
+
+
+def _default_path(name: str, plan: SweepPlan, data: dict[str, str]) -> Path:
+    """Follows the plan and the code. The data counts only once it has changed, so that a set
+    which was missing can be supplied without starting over."""
+    identity = {"bases": list(map(without_location, plan.bases.values())), "points": plan.points}
+    path = default_path(name, identity, code_fingerprint())
+    if SweepFolder(path).holds_other_data(data):
+        return default_path(name, identity, [code_fingerprint(), data])
+    return path

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -38,8 +38,8 @@ FEEDS = {"device": device_feed, "tfdata": tfdata_feed}
 # At most, so that a validation costs the same on a set of any size.
 _VALIDATION_WINDOWS, _VALIDATION_NUMBERS = 4096, 2**25
 
-_KEPT_PROGRAMS = 16  # A sweep's memory stays flat, however many shapes it tries.
 _MOST_SIDE_BY_SIDE = 32
+_CACHE_BYTES = 48 * 10**6
 
 _fold = jax.jit(fold)
 
@@ -71,7 +71,7 @@ class Programs(NamedTuple):
     spread: Spread
 
 
-@lru_cache(_KEPT_PROGRAMS)
+@cache
 def programs(shapes: Shapes, feed: str) -> Programs:
     recipe = shapes.recipe
 
@@ -91,7 +91,7 @@ def programs(shapes: Shapes, feed: str) -> Programs:
     )
 
 
-@lru_cache(_KEPT_PROGRAMS)
+@cache
 def _predictor(model: nn.Module, front_end: FrontEnd) -> Predict:
     @jax.jit
     def predict(params: PyTree, windows: jax.Array) -> Prediction:
@@ -109,10 +109,10 @@ def _fit(
     seeds: Sequence[int],
     folders: Sequence[TrialFolder],
 ) -> list[Fitted]:
-    recipe, grid, balanced = shapes.recipe, Grid.from_config(config.data), config.train.balanced
+    recipe, grid = shapes.recipe, Grid.from_config(config.data)
     fitted = recipe.front_end.fit(task.train, grid)
     limits = Augmentation(**config.augment)
-    plan = make_plan(task.train, task.classes, fitted, limits, balanced=balanced)
+    plan = make_plan(task.train, task.classes, fitted, limits, balanced=config.train.balanced)
 
     numbers = grid.window * task.train[0].signal.shape[1]
     most = min(_VALIDATION_WINDOWS, _VALIDATION_NUMBERS // numbers)
@@ -125,7 +125,7 @@ def _fit(
 
     def validate(variables: PyTree) -> dict[str, float]:
         logits, _ = predict_batches(predict, params_of(variables), batches)
-        loss = cross_entropy(labels, logits, balanced=balanced)
+        loss = cross_entropy(labels, logits, balanced=True)
         return {"loss": loss, "accuracy": (logits.argmax(1) == labels).mean()}
 
     feed = _feed(config, task)
@@ -160,18 +160,22 @@ def _feed(config: ConfigDict, task: Task) -> str:
 def _seeds(config: ConfigDict, shapes: Shapes, task: Task) -> int:
     """Returns how many seeds are fastest side by side.
 
-    One small network leaves most of an accelerator idle. A streamed run waits for the host instead.
+    One small network leaves most of an accelerator idle. On a CPU, only many that fit in its cache
+    together gain anything. A streamed run waits for the host instead.
     """
-    memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
-    if not memory or _feed(config, task) != "device":
+    if _feed(config, task) != "device":
         return 1
-    return min(max(memory // 4 // bytes_per_seed(shapes, task), 1), _MOST_SIDE_BY_SIDE)
+    memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
+    count = min((memory // 4 or _CACHE_BYTES) // _bytes_per_seed(shapes, task), _MOST_SIDE_BY_SIDE)
+    return max(count, 1) if memory or count >= 8 else 1
 
 
-def bytes_per_seed(shapes: Shapes, task: Task) -> int:
+def _bytes_per_seed(shapes: Shapes, task: Task) -> int:
     """Estimates a step's memory from the weights and the outputs of every layer."""
     recipe, channels = shapes.recipe, task.train[0].signal.shape[1]
-    inputs = jnp.zeros((recipe.batch_size, *recipe.front_end.shape(recipe.window, channels)))
+    inputs = jax.ShapeDtypeStruct(
+        (recipe.batch_size, *recipe.front_end.shape(recipe.window, channels)), jnp.float32
+    )
     initialise = partial(shapes.model.init, train=False, mutable=True, capture_intermediates=True)
     arrays = jax.tree.leaves(jax.eval_shape(initialise, jax.random.key(0), inputs))
     # Each comes with a gradient, and with the optimiser's moments or a layer's temporaries.

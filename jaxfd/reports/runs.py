@@ -149,9 +149,16 @@ def read_curves(run: Run) -> dict[tuple[str, str], list[np.ndarray]]:
     return curves
 
 
-def read_features(run: Run) -> tuple[np.ndarray, np.ndarray] | None:
-    """Returns the first trial's features, [windows, d], and their classes, if they were kept."""
-    path = run.folder.trial(run.folds[0], min(run.accuracies)).outputs
+def richest_fold(run: Run) -> int:
+    """Returns the first of the folds that test the most classes."""
+    with reading(run.folder.results):
+        trials = read_json(run.folder.results)["trials"]
+        return max(trials, key=lambda trial: sum(map(any, trial["confusion"])))["fold"]
+
+
+def read_features(run: Run, fold: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """Returns the first seed's features, [windows, d], and their classes, if they were kept."""
+    path = run.folder.trial(fold, min(run.accuracies)).outputs
     if not path.exists():
         return None
     with _outputs(path) as outputs:

@@ -116,16 +116,16 @@ def score_table(study: Study) -> Table:
 
 def pooled_table(study: Study) -> Table | None:
     """The score of choosing a run, for sweeps over several folds."""
-    if not any(task.pooled for task in study.tasks):
+    if not study.pooled:
         return None
     rows = [
-        [best.source, task.name, len(best.folds), _spread(task.pooled or best.accuracy)]
-        for task in study.tasks
-        for best in task.runs[:1]
+        [winner.source, name, len(winner.folds), _spread(accuracy)]
+        for name, winner, accuracy in study.pooled
     ]
     caption = (
-        f"The sweep's result on {sources(study.runs)}. Each fold is tested with the run that won "
-        "on that fold's own validation data, so this can differ from every run's score."
+        f"The sweep's result on {sources(one.winner for one in study.pooled)}. Each fold is "
+        "tested with the run that won on that fold's own validation data, so this can differ from "
+        "every run's score."
     )
     columns = [DATA, Column("Task"), _integer("Folds"), _score("Test accuracy")]
     return Table("sweep", caption, columns, rows)

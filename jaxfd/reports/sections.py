@@ -10,7 +10,7 @@ from jaxfd.reports import score_tables
 from jaxfd.reports.comparisons import ALL_PAIRS, pairs, significance_table
 from jaxfd.reports.embedding import drawable, tsne_figure
 from jaxfd.reports.plots import MAX_LABELLED, confusion_figure
-from jaxfd.reports.runs import Run, read_classes, read_features
+from jaxfd.reports.runs import Run, read_classes, read_features, richest_fold
 from jaxfd.reports.score_plots import (
     MOST_LINES,
     curves_figure,
@@ -140,14 +140,19 @@ def _confusion(study: Study, runs: Sequence[Run]) -> Iterator[Block]:
 def _tsne(study: Study, runs: Sequence[Run]) -> Iterator[Block]:
     yield from _chosen(study, runs)
     for number, run in enumerate(runs, 1):
-        if (outputs := read_features(run)) is None:
+        if (outputs := read_features(run, fold := richest_fold(run))) is None:
             yield f"There is no map of run {run.name}: its trials' outputs are missing."
+        elif len({*outputs[1]}) == 1:
+            yield (
+                f"There is no map of run {run.name}: each fold tests one class, and the features "
+                "of different folds' models cannot be compared."
+            )
         elif not len(chosen := drawable(*outputs)):
             yield f"There is no map of run {run.name}: too few of its feature vectors differ."
         else:
             features, labels = (array[chosen] for array in outputs)
             caption = (
-                f"The features of {len(chosen):,} test windows (fold {run.folds[0]}, seed "
+                f"The features of {len(chosen):,} test windows (fold {fold}, seed "
                 f"{min(run.accuracies)}), coloured by true class. Near points are alike; the sizes "
                 "of clusters and the distances between them mean little."
             )

@@ -19,7 +19,14 @@ class Task(NamedTuple):
 
     name: str
     runs: list[Run]  # The best on validation data first.
-    pooled: Score | None = None  # A sweep's test accuracy, if its folds chose different winners.
+
+
+class Pooled(NamedTuple):
+    """The test accuracy of a sweep's task whose folds chose different winners."""
+
+    name: str
+    winner: Run
+    accuracy: Score
 
 
 class Unfinished(NamedTuple):
@@ -35,6 +42,7 @@ class Study:
     task_keys: list[str]  # The config keys in which the tasks differ.
     tasks: list[Task]
     unfinished: list[Unfinished]
+    pooled: Sequence[Pooled] = ()
     swept: bool = False  # If so, the runs' names tell their tasks.
 
     @property
@@ -67,26 +75,29 @@ def sweep_study(path: Path, sweep: dict[str, Any]) -> Study:
         raise UserError(f"No run of the sweep {path} has finished.{''.join(errors[:1])}")
 
     members = grouped(runs, lambda index: sweep["runs"][index]["task"])
-    tasks = []
+    tasks, pooled = [], []
     for number, task in enumerate(sweep["tasks"]):
         if task["winner"] is None:
             continue
         winner = runs[task["winner"]]
         others = ranked(runs[index] for index in members[number] if index != task["winner"])
-        by_fold = {*task["fold_winners"].values()} != {task["winner"]}
-        pooled = read_score(task["test"]["accuracy"]) if by_fold else None
-        tasks.append(Task(describe(task["point"]) or winner.source, [winner, *others], pooled))
+        tasks.append(Task(describe(task["point"]) or winner.source, [winner, *others]))
+        if {*task["fold_winners"].values()} != {task["winner"]}:
+            pooled.append(Pooled(tasks[-1].name, winner, read_score(task["test"]["accuracy"])))
     task_keys = [*sweep["tasks"][0]["point"]]
-    return Study(sweep["name"], sweep["keys"], task_keys, _marked(tasks), unfinished, swept=True)
+    return Study(
+        sweep["name"], sweep["keys"], task_keys, _marked(tasks), unfinished, pooled, swept=True
+    )
 
 
 def combined(studies: dict[Path, Study]) -> Study:
     """Puts the runs of several folders side by side, named after the folders."""
     counts = Counter(path.resolve().name for path in studies)
-    named, unfinished = {}, []
+    named, unfinished, pooled = {}, [], []
     for path, study in studies.items():
         folder = path.resolve().name if counts[path.resolve().name] == 1 else str(path)
         unfinished += [one._replace(name=f"{folder}: {one.name}") for one in study.unfinished]
+        pooled += [one._replace(name=f"{folder}: {one.name}") for one in study.pooled]
         for run in study.runs:
             name = folder if run.folder.path == path else f"{folder}: {run.name}"
             named[run.folder.path.resolve()] = replace(run, name=name)
@@ -101,7 +112,7 @@ def combined(studies: dict[Path, Study]) -> Study:
         for name, group in zip(names, groups.values(), strict=True)
     ]
     title = f"Comparison of {count(len(runs), 'run')}"
-    return Study(title, keys, task_keys, _marked(tasks), unfinished)
+    return Study(title, keys, task_keys, _marked(tasks), unfinished, pooled)
 
 
 def ranked(runs: Iterable[Run]) -> list[Run]:

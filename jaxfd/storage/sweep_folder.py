@@ -46,6 +46,10 @@ class SweepFolder:
         stored = run_folder.read_manifest(self.manifest, ("name", "bases", "points", "data"))
         return stored, SweepPlan(stored["bases"], stored["points"])
 
+    def holds_other_data(self, data: Mapping[str, str]) -> bool:
+        stored = self.read()[0]["data"] if self.manifest.exists() else {}
+        return any(stored.get(run, digest) != digest for run, digest in data.items())
+
 
 def open_sweep(path: Path, name: str, plan: SweepPlan, data: Mapping[str, str]) -> SweepFolder:
     """Starts or reopens a sweep. Refuses a folder that holds anything else.
@@ -65,10 +69,12 @@ def open_sweep(path: Path, name: str, plan: SweepPlan, data: Mapping[str, str]) 
             write_json(sweep.manifest, manifest)
             return sweep
         stored, old = sweep.read()
-    if old.points != plan.points or len(old.bases) != len(plan.bases):
-        raise UserError(f"{path} holds a sweep over other points. {UNCHANGED}")
-    for before, now in zip(old.bases.values(), plan.bases.values(), strict=True):
-        run_folder.check_same_config(path, before, now)
-    if any(stored["data"].get(run, digest) != digest for run, digest in data.items()):
-        raise UserError(f"{path} holds a sweep on other data. {UNCHANGED}")
+        if old.points != plan.points or len(old.bases) != len(plan.bases):
+            raise UserError(f"{path} holds a sweep over other points. {UNCHANGED}")
+        for before, now in zip(old.bases.values(), plan.bases.values(), strict=True):
+            run_folder.check_same_config(path, before, now)
+        if sweep.holds_other_data(data):
+            raise UserError(f"{path} holds a sweep on other data. {UNCHANGED}")
+        if data.keys() - stored["data"].keys():  # A set that was missing has been supplied.
+            write_json(sweep.manifest, stored | {"data": stored["data"] | data})
     return sweep

@@ -7,6 +7,8 @@ problem that it has met, and all hear all. On one host, an order goes nowhere.
 
 import json
 import os
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
@@ -24,6 +26,9 @@ _LEAST_BYTES = 4096  # Messages are padded to few sizes, since each size compile
 @contextmanager
 def joined(coordinator: str, hosts: int | None, host: int | None) -> Iterator[None]:
     """Connects to the other hosts. With `auto`, JAX asks Slurm, Open MPI or the TPU pod."""
+    print("Waiting for the other hosts.", file=sys.stderr)
+    jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's would wait for the call.
     try:
         if coordinator == "auto":
             jax.distributed.initialize(num_processes=hosts, process_id=host)
@@ -37,6 +42,7 @@ def joined(coordinator: str, hosts: int | None, host: int | None) -> Iterator[No
             )
     except (ValueError, RuntimeError) as error:
         raise UserError(f"The hosts could not connect: {error}") from error
+    signal.signal(signal.SIGINT, on_interrupt)
     # Gloo, which joins CPUs, prints to standard output, where only the results belong.
     with open(os.dup(1), "w", errors="backslashreplace") as output, redirect_stdout(output):
         os.dup2(2, 1)
