@@ -57,6 +57,7 @@ def test_both_feeds_give_the_same_batches_from_any_step(transform, tolerance, mo
     kept = store.Store()
     on_disk = [replace(one, signal=kept.keep(one.signal)) for one in stretches]
 
+    monkeypatch.setattr(tfdata_feed, "_PICKED_BLOCKS", 2)
     steps = range(43, 80)  # From the middle of a block, over two borders.
     streamed = batches(tfdata_feed, recipe, plan, on_disk, steps)
     for ours, theirs in zip(

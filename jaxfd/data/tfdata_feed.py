@@ -24,7 +24,8 @@ from jaxfd.data.tensorflow_setup import import_tensorflow
 from jaxfd.types import Batch, Recording
 
 _BLOCK_STEPS = 25
-_BLOCK_NUMBERS = 2**21  # Fewer steps make a block where the batches are large.
+_BLOCK_NUMBERS = 2**22  # Fewer steps make a block where the batches are large.
+_PICKED_BLOCKS = 16  # Picked in one call, which costs more than its work.
 _PARALLEL = 2  # Blocks prepared at once. Fixed, since autotuning would let memory grow.
 
 
@@ -55,8 +56,9 @@ def pipeline(
     shape = (steps, rows, recipe.span, channels)
 
     def pick(plan: Plan, key: jax.Array, block: jax.Array) -> Picks:
-        numbers = block * steps + jnp.arange(steps)
-        return jax.vmap(lambda step: recipe.pick(plan, key, step).part(host, hosts))(numbers)
+        numbers = block * steps + jnp.arange(_PICKED_BLOCKS * steps)
+        picks = jax.vmap(lambda step: recipe.pick(plan, key, step).part(host, hosts))(numbers)
+        return jax.tree.map(lambda field: field.reshape(-1, steps, *field.shape[1:]), picks)
 
     def fetch(indices: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         sources = _aligned_empty((steps * rows, *shape[2:]))
@@ -80,8 +82,8 @@ def pipeline(
         return dataset.map(plain, num_parallel_calls=parallel, deterministic=True)
 
     constants = jax.tree.map(lambda array: tf.constant(np.asarray(array)), plan)
-    dataset = tf.data.Dataset.counter(first_block, dtype=tf.int32)
-    dataset = mapped(dataset, partial(_converted(pick), constants, tf.constant(key)))
+    dataset = tf.data.Dataset.counter(first_block, _PICKED_BLOCKS, dtype=tf.int32)
+    dataset = mapped(dataset, partial(_converted(pick), constants, tf.constant(key))).unbatch()
     dataset = mapped(dataset, with_sources)
     dataset = mapped(dataset, partial(_converted(prepare), constants), _PARALLEL)
     return dataset.prefetch(3)
