@@ -26,7 +26,8 @@ def compare_commands(overrides: Mapping[str, object]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             caches = {"JAX_COMPILATION_CACHE_DIR": folder, "TORCHINDUCTOR_CACHE_DIR": folder}
             started = time.perf_counter()
-            subprocess.run(command, check=True, cwd=folder, env=os.environ | caches)
-            timings[name] = time.perf_counter() - started
-    for name, seconds in timings.items():
-        print(f"{name:18} {seconds:7.1f} s  {seconds / timings['jaxfd']:5.2f}x")
+            subprocess.run(
+                command, check=True, cwd=folder, env=os.environ | caches, stdout=sys.stderr
+            )
+            seconds = timings[name] = time.perf_counter() - started
+        print(f"{name:18} {seconds:7.1f} s  {seconds / timings['jaxfd']:5.2f}x", flush=True)

@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -107,12 +107,12 @@ def stft() -> None:
         for _ in islice(items, 10):  # Empties what was prefetched while the others ran.
             pass
         started = time.perf_counter()
-        count = sum(1 for _ in islice(items, 1000 // batches_each))
+        count = sum(1 for _ in takewhile(lambda _: time.perf_counter() < started + 1, items)) + 1
         seconds = time.perf_counter() - started
         time.sleep(0.5)  # Lets it fill up again, off the next side's clock.
         return count * batches_each * BATCH / seconds
 
-    rounds = [{name: rate(*side) for name, side in sides.items()} for _ in range(5)]
+    rounds = [{name: rate(*side) for name, side in sides.items()} for _ in range(9)]
     rates = {name: statistics.median(one[name] for one in rounds) for name in sides}
     for name, value in rates.items():
         print(f"{name:40} {value:8,.0f} windows/s {value / max(map(rates.get, peers)):5.2f}x")

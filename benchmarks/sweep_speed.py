@@ -20,8 +20,9 @@ SMALL_CNN = {
     "model.width": 16,
     "data.window": 1024,
     "train.batch_size": 64,
-    "train.steps": 1000,
-    # The PyTorch side does not augment.
+    "train.steps": 500,
+    # As on the PyTorch side, which standardises each window and does not augment.
+    "input.scaling": "window",
     **dict.fromkeys(("augment.equalizer_db", "augment.gain_db", "augment.noise"), 0),
     "augment.flip": False,
 }
