@@ -122,4 +122,7 @@ def test_the_wheel_lists_every_package():
     setup = configparser.ConfigParser()
     setup.read(ROOT / "setup.cfg")
     folders = {".".join(p.parent.relative_to(ROOT).parts) for p in ROOT.glob("jaxfd/**/*.py")}
-    assert set(setup["options"]["packages"].split()) == folders | {"jaxfd.configs"}
+    folders |= {
+        ".".join(["jaxfd", *p.parent.relative_to(ROOT).parts]) for p in ROOT.glob("configs/**/*.py")
+    }
+    assert set(setup["options"]["packages"].split()) == folders
