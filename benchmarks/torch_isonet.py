@@ -32,6 +32,11 @@ class ISOConv(nn.Conv1d):
         self.mixing = nn.Parameter(torch.zeros(inputs, size, size))
         self.register_buffer("identity", torch.eye(size))
 
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        if hasattr(self, "mixing"):  # Not yet, when the base class is set up.
+            nn.init.zeros_(self.mixing)
+
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         kernel = torch.einsum("ims,ois->oim", self.mixing + self.identity, self.weight)
         return nn.functional.conv1d(x, kernel, self.bias)
@@ -156,12 +161,19 @@ def tensors(recordings: tuple[Recording, ...], classes: tuple[str, ...], grid: G
     return nn.functional.layer_norm(signals, (grid.window,), eps=1e-12), labels
 
 
-def train(config: ConfigDict, parts: list[Windows], classes: int, compiled: bool) -> float:
-    """Trains, keeps the best weights on validation data, and returns the test accuracy."""
-    (training, validation, test), model = parts, config.model
-    sizes = model.depth, model.width, model.kernel_size
-    network = ISONet(1, classes, *sizes, plain=model.name == "cnn").to(DEVICE)
-    step, optimizer = make_step(network, *training, config.train.batch_size, compiled)
+def train(
+    config: ConfigDict,
+    network: ISONet,
+    step: Callable[[], None],
+    optimizer: Adan,
+    validation: Windows,
+    test: Windows,
+) -> float:
+    """Trains afresh, keeps the best weights on validation data, and returns the test accuracy."""
+    for layer in network.modules():
+        getattr(layer, "reset_parameters", lambda: None)()
+    for state in (optimizer.steps, *optimizer.m, *optimizer.v, *optimizer.n, *optimizer.last):
+        state.zero_()
 
     @torch.no_grad()
     def logits(windows: torch.Tensor) -> torch.Tensor:
@@ -187,13 +199,16 @@ def main(mode: str, *overrides: str) -> None:
     config = load_config("isonet", dict(text.split("=") for text in overrides))
     grid, dataset = Grid.from_config(config.data), load_dataset(config.data)
     (split,) = make_splits(dataset, config.split.by, grid)
-    parts = [
+    training, validation, test = [
         tensors(part, dataset.classes, grid)
         for part in (split.task.train, split.task.validation, split.test)
     ]
-    for seed in range(config.num_seeds):
+    sizes = config.model.depth, config.model.width, config.model.kernel_size
+    network = ISONet(1, len(dataset.classes), *sizes, config.model.name == "cnn").to(DEVICE)
+    step, optimizer = make_step(network, *training, config.train.batch_size, mode == "compiled")
+    for seed in range(config.num_seeds):  # All share one compilation.
         torch.manual_seed(seed)
-        accuracy = train(config, parts, len(dataset.classes), mode == "compiled")
+        accuracy = train(config, network, step, optimizer, validation, test)
         print(f"Seed {seed}: test accuracy {accuracy:.2%} on SIMULATED data")
 
 
