@@ -45,13 +45,13 @@ def memory(runs: int) -> None:
         Path(folder, "tiny.py").write_text(SWEEP.replace("RUNS", str(runs)))
         command, started = [*LAUNCH, "--config=tiny.py"], time.perf_counter()
         with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
-            marks = {f"Run {runs * tenth // 10:,} of {runs:,}" for tenth in range(1, 11)}
+            marks = {f"{runs * tenth // 10:,} of {runs:,}" for tenth in range(1, 11)}
             for line in process.stderr:
-                if line.strip() in marks:
+                if (place := line.strip().partition(", ")[2]) in marks:
                     pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
                     size = pages * os.sysconf("SC_PAGE_SIZE") / 1e6
                     print(
-                        f"{line.strip()}: {size:,.0f} MB at {time.perf_counter() - started:.0f} s",
+                        f"{place}: {size:,.0f} MB at {time.perf_counter() - started:.0f} s",
                         flush=True,
                     )
 

@@ -123,7 +123,7 @@ def test_a_killed_sweep_resumes_in_two_processes_and_repeats_nothing(finished, t
 
     outputs, messages = zip(*map(finish, [launch(*flags), launch(*flags)]), strict=True)
     assert [json.loads(output)["runs"] for output in outputs] == [finished[1]["runs"]] * 2
-    assert ["".join(messages).count(f"Run {run} of 5") for run in (1, 5)] == [0, 1]
+    assert ["".join(messages).count(f"Run {run:04}") for run in (0, 4)] == [0, 1]
     assert contents(sweep.run(0).path) == before
     assert_same_results(sweep.path, finished)
 
@@ -133,13 +133,13 @@ def test_jobs_share_out_the_runs_and_survive_preemption(finished, tmp_path):
     flags = ["--config", write(tmp_path, POINTS), f"--workdir={sweep.path}"]
     process = launch(*flags, "--cluster=local", "--jobs=2", "--job-option=timeout_min=30")
     wait_for(sweep.run(0).trial(2, 0).curves.exists, process)
-    (log,) = (one for one in sweep.jobs.glob("*.err") if "Run 1 of 5" in one.read_text())
+    (log,) = (one for one in sweep.jobs.glob("*.err") if "Run 0000" in one.read_text())
     job = log.name.split("_")[0]
     (task,) = Path(f"/proc/{job}/task/{job}/children").read_text().split()
     os.kill(int(task), signal.SIGUSR2)  # Slurm's warning.
     finish(process)
     assert "this job is preempted" in log.read_text()
-    assert log.read_text().count("Run 1 of 5") == 2
+    assert log.read_text().count("Run 0000") == 2
     assert_same_results(sweep.path, finished)
 
 

@@ -62,24 +62,25 @@ def work(sweep: SweepFolder, plan: SweepPlan, runs: Sequence[int], loader: Loade
         return split.stat().st_mtime if split.exists() else 0
 
     busy = []
-    for run in sorted(runs, key=last_tried):  # One that kills its process must not block the rest.
+    # A run that kills its process must not block the rest.
+    for number, run in enumerate(sorted(runs, key=last_tried), 1):
         try:
             with sweep.claim(run).acquire(blocking=False):
-                _attempt(sweep, plan, run, loader)
+                _attempt(sweep, plan, run, loader, f"{number:,} of {len(runs):,}")
         except filelock.Timeout:
             busy.append(run)
     for run in busy:
         print(f"Waiting for the process that has {sweep.run(run).path}.", file=sys.stderr)
         with sweep.claim(run):
             if not sweep.failure(run).exists():
-                _attempt(sweep, plan, run, loader)
+                _attempt(sweep, plan, run, loader, "taken over")
 
 
-def _attempt(sweep: SweepFolder, plan: SweepPlan, run: int, loader: Loader) -> None:
+def _attempt(sweep: SweepFolder, plan: SweepPlan, run: int, loader: Loader, place: str) -> None:
     if sweep.run(run).results.exists():
         return
     limit_programs_in_memory()
-    print(f"\nRun {run + 1:,} of {len(plan.points):,}", file=sys.stderr)
+    print(f"\nRun {sweep.run(run).path.name}, {place}", file=sys.stderr)
     try:
         run_experiment(plan.config(run), sweep.run(run).path, plan.name(run), loader)
     except Exception as error:  # Whatever it was, the other runs may do without it.
