@@ -1,0 +1,1 @@
+"""Learners that need no gradients: SoVMD's search, softmax regression, C4.5 and WiSARD."""
