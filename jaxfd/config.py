@@ -87,6 +87,31 @@ def default_config() -> ConfigDict:
                 "domain_norm": True,  # Each domain has its own batch statistics.
                 "check": True,  # Undoes swapped classes, or all adapting, if the spectra say so.
             },
+            "sovmd": {
+                "decomposition": "sovmd",  # Or vmd, at a fixed alpha; or emd.
+                "modes": 10,  # 0 searches from 3 to 12.
+                "alpha": 2000.0,  # Plain VMD's penalty on bandwidth.
+                "entropy": "dispersion",
+                "scales": 10,
+                "highest": 0,  # Modes that the classifier sees, from the top; 0 for all.
+                "penalty": 1e-3,  # On the classifier's squared weights.
+            },
+            "features": {
+                "name": "auto",  # Or statistical, histogram or arma.
+                "bins": 0,  # Of the histogram; 0 searches from 2 to 100.
+                "order": 0,  # Of the autoregression; 0 searches from 1 to 40.
+                "tries": 6,  # Values that each of those searches tries, at most.
+                "select": True,  # Keeps only features that the tree splits on.
+                "count": 0,  # How many of those; 0 cross-validates.
+            },
+            "wisard": {
+                "bits": 8,  # Of an address.
+                "tics": 256,  # Bits that code a feature.
+                "map": "random",
+                "bleaching": False,
+                "step": 1,  # The first threshold of bleaching.
+                "confidence": 0.01,  # The winner's lead at which bleaching stops.
+            },
             "test": {"snr_db": ""},  # Comma-separated; the test data is scored again at each.
         }
     ).lock()
@@ -128,6 +153,19 @@ _RANGES: dict[str, tuple[float, float]] = {
     "adapt.contrastive": (0, math.inf),
     "adapt.information": (0, math.inf),
     "adapt.confidence": (0, 1),
+    "sovmd.modes": (0, 32),
+    "sovmd.alpha": (1, 10**7),
+    "sovmd.scales": (1, 100),
+    "sovmd.highest": (0, 32),
+    "sovmd.penalty": (1e-9, 10**6),
+    "features.bins": (0, 1000),
+    "features.order": (0, 200),
+    "features.tries": (1, 100),
+    "features.count": (0, _MAX_INT32),
+    "wisard.bits": (1, 32),
+    "wisard.tics": (1, 4096),
+    "wisard.step": (1, 10**6),
+    "wisard.confidence": (0, 1),
     "train.steps": (1, _MAX_INT32),
     "train.batch_size": (1, 2**16),
     "train.log_every": (1, _MAX_INT32),

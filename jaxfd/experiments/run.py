@@ -155,7 +155,7 @@ def _run_trials(
             share = {stage: value / len(seeds) for stage, value in timings.items()}
             fitted = fitted._replace(timings=share)
             snrs = parse_snrs(config.test.snr_db)
-            finish_trial(method.predict, fitted, split, material.grid, seed, folder, title, snrs)
+            finish_trial(method, fitted, split, material.grid, seed, folder, title, snrs)
 
 
 def _manifest(config: ConfigDict, material: Material) -> dict[str, Any]:

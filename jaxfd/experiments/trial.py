@@ -16,7 +16,7 @@ from jaxfd.evaluation.metrics import confusion_matrix, confusion_scores, cross_e
 from jaxfd.evaluation.noise import with_noise
 from jaxfd.evaluation.samples import EMBEDDED_WINDOWS, embedded, examples, narrowed
 from jaxfd.evaluation.scoring import Predict, predict_batches, window_batches
-from jaxfd.methods.method import Fitted
+from jaxfd.methods.method import Fitted, Method
 from jaxfd.reports.plots import confusion_png
 from jaxfd.storage.events import Events
 from jaxfd.storage.files import write_arrays, write_json, write_model
@@ -31,7 +31,7 @@ _Model = Callable[..., tuple[np.ndarray, np.ndarray]]
 
 
 def finish_trial(
-    predict: Predict,
+    method: Method,
     fitted: Fitted,
     split: Split,
     grid: Grid,
@@ -45,8 +45,11 @@ def finish_trial(
     `title` names the data and the split in TensorBoard. `snrs` are those of the noisy tests, in dB.
     """
     started = time.perf_counter()
-    write_model(folder.model, fitted.params)
-    model = partial(_apply, predict, fitted, grid, folder)
+    if method.portable:
+        write_model(folder.model, fitted.params)
+    if fitted.exhibits:
+        write_model(folder.exhibits, fitted.exhibits)
+    model = partial(_apply, method.cached or method.predict, fitted, grid, folder)
     outputs, logits = _outputs(model, split, grid)
     scores = _scores(model, split, grid, outputs["label"], logits, snrs) if split.test else {}
     seconds = time.perf_counter() - started
@@ -59,7 +62,9 @@ def finish_trial(
         **scores,
         "windows": len(logits),
         "validation": fitted.validation,
-        "parameters": sum(np.size(array) for array in jax.tree.leaves(fitted.params)),
+        "parameters": sum(map(np.size, jax.tree.leaves(fitted.params)))
+        if method.portable
+        else None,
         **fitted.details,
         "timings": fitted.timings | {"test": seconds},
     }

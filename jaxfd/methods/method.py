@@ -13,6 +13,7 @@ class Fitted(NamedTuple):
     validation: dict[str, float]  # `accuracy` and `loss`, by which a sweep chooses.
     details: dict[str, Any]  # For results.json.
     timings: dict[str, float]  # Seconds, for results.json.
+    exhibits: PyTree = None  # Nested dictionaries of arrays that the report draws.
 
 
 class Method(NamedTuple):
@@ -24,8 +25,13 @@ class Method(NamedTuple):
         predict: A pure JAX function of the fitted parameters and raw windows,
             [batch, time, channels]. All preprocessing is inside it.
         side_by_side: How many seeds `fit` should get at once for a task.
+        cached: Gives what `predict` does, but outside JAX, reusing features from earlier trials.
+        portable: False for a baseline that wraps an outside library. Its `predict` is not JAX,
+            and it is scored but not saved.
     """
 
     fit: Callable[[Task, Sequence[int], Sequence[TrialFolder]], list[Fitted]]
     predict: Predict
     side_by_side: Callable[[Task], int] = lambda task: 1
+    cached: Predict | None = None
+    portable: bool = True

@@ -5,12 +5,19 @@ from collections.abc import Callable
 from ml_collections import ConfigDict
 
 from jaxfd.errors import check_choice
-from jaxfd.methods import adaptation, network
+from jaxfd.methods import adaptation, network, outside, sovmd, wisard
 from jaxfd.methods.method import Method
 
 METHODS: dict[str, Callable[[ConfigDict, int], Method]] = {
     "network": network.build,
     "adaptation": adaptation.build,
+    "sovmd": sovmd.build,
+    "wisard": wisard.build,
+    "c45": wisard.build_tree,
+    "forest": outside.forest,
+    "minirocket": outside.minirocket,
+    "svm": outside.svm,
+    "ann": outside.ann,
 }
 
 

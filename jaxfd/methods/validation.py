@@ -7,6 +7,8 @@ from jaxfd.evaluation.metrics import cross_entropy, mutual_information
 from jaxfd.evaluation.scoring import Predict, predict_batches, window_batches
 from jaxfd.types import PyTree, Recording, Task
 
+MOST_VALIDATED = 4096  # Windows.
+
 
 def validator(task: Task, grid: Grid, predict: Predict) -> Callable[[PyTree], dict[str, float]]:
     """Returns a function from fitted parameters to their `accuracy` and `loss`.
@@ -14,7 +16,7 @@ def validator(task: Task, grid: Grid, predict: Predict) -> Callable[[PyTree], di
     The accuracy is on the validation data. So is the loss, unless the task has a target: then it
     is the negated mutual information between its windows and their predicted classes.
     """
-    windows = some_windows(task.validation, grid, 4096)
+    windows = some_windows(task.validation, grid, MOST_VALIDATED)
     labels = window_labels(windows, task.classes, grid)
     batches = list(window_batches(windows, grid))
     target = list(window_batches(some_windows(task.target, grid, 512), grid)) if task.target else []

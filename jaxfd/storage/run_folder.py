@@ -28,6 +28,7 @@ class TrialFolder:
     events: Path
     curves: Path
     model: Path
+    exhibits: Path
     outputs: Path
     scores: Path
 
@@ -54,6 +55,7 @@ class RunFolder:
             events=self.tensorboard / name,
             curves=folder / "curves.json",
             model=folder / "model.npz",
+            exhibits=folder / "exhibits.npz",
             outputs=folder / "test.npz",
             scores=folder / "scores.json",
         )

@@ -1,0 +1,32 @@
+"""Statistical, histogram or ARMA features, selected by a C4.5 tree and classified by WiSARD.
+
+python launch.py --config=configs/wisard.py          # coarse searches, and the best set on validation data
+python launch.py --config=configs/wisard.py:paper    # tries every number of bins and every order
+python launch.py --config=configs/wisard.py:smoke    # a tiny model, to try an installation
+
+docs/results.md has the scores and durations.
+"""
+
+from ml_collections import ConfigDict
+
+from jaxfd.config import default_config
+from jaxfd.errors import check_choice
+
+
+def get_config(variant: str = "short") -> ConfigDict:
+    check_choice("The variant", variant, ("short", "paper", "smoke"))
+    config = default_config()
+    config.method = "wisard"
+
+    if variant == "paper":
+        config.features.tries = 100
+        config.wisard.bits = 32
+        return config
+
+    if variant == "smoke":
+        config.data.simulated.specimens = 3
+        config.data.window = 512
+        config.data.overlap = 0.0
+        config.features.tries = 2
+        config.wisard.tics = 32
+    return config
