@@ -13,7 +13,8 @@ import numpy as np
 from jaxfd.classical.thermometer import Array
 
 _GOLDEN = 0x9E3779B1  # 2³² over the golden ratio; odd, so multiplying by it loses nothing.
-_WORD = 32  # Classes in a word of `members`.
+_WORD_BITS = 5
+_WORD = 2**_WORD_BITS  # Classes in a word of `members`.
 
 
 class RamTable(NamedTuple):
@@ -23,8 +24,8 @@ class RamTable(NamedTuple):
         buckets: The first slot of each run of tags with the same leading bits, [rams, 2 ** h + 1].
         depth: Halvings that find a slot in the fullest bucket, [].
         tags: Each slot's scrambled address, [slots].
-        members: Bit k % 32 of word k // 32 tells whether class k saw it, [words, slots].
-        firsts: Where its counters start, [slots].
+        members: Bit k % 32 of word k // 32 tells whether class k saw it, [slots, words].
+        firsts: Where the counters of each such word start, [slots, words].
         counters: A counter for each member of each slot, [entries].
     """
 
@@ -45,7 +46,7 @@ class Layout(NamedTuple):
 
     @property
     def class_bits(self) -> int:
-        return (self.classes - 1).bit_length()
+        return max((self.classes - 1).bit_length(), _WORD_BITS)
 
 
 def scramble(addresses: Array, bits: int) -> Array:
@@ -58,14 +59,15 @@ def tally(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns the sorted, distinct entries of addresses [some rams, rows], and their counts."""
     width = layout.bits + layout.class_bits
-    keys = scramble(addresses, layout.bits).astype(np.uint32 if width <= 32 else np.uint64)
+    dtype = np.uint32 if width <= 32 else np.uint64  # The narrower sorts twice as fast.
+    keys: np.ndarray = scramble(addresses, layout.bits).astype(dtype, copy=False)
     keys <<= layout.class_bits
     keys |= labels.astype(keys.dtype)
     keys.sort(axis=1)
-    rams = np.arange(first_ram, first_ram + len(keys), dtype=np.uint64)
-    entries = (keys | rams[:, None] << width).ravel()
-    edges = _run_edges(entries)
-    return entries[edges[:-1]], np.diff(edges).astype(np.int32)
+    edges = _run_edges(keys.ravel(), period=len(labels))
+    starts = edges[:-1]
+    rams = (starts // len(labels) + first_ram).astype(np.uint64)
+    return rams << width | keys.take(starts), (edges[1:] - starts).astype(np.int32)
 
 
 def merge(table: RamTable, layout: Layout, entries: np.ndarray, counts: np.ndarray) -> RamTable:
@@ -74,7 +76,7 @@ def merge(table: RamTable, layout: Layout, entries: np.ndarray, counts: np.ndarr
     if used := sizes.sum():
         rams = np.repeat(np.arange(layout.rams, dtype=np.uint64), sizes)
         places = (rams << layout.bits | table.tags[:used]) << layout.class_bits
-        words = np.ascontiguousarray(table.members[:, :used].T, "<u4")
+        words = np.ascontiguousarray(table.members[:used], "<u4")
         flags = np.unpackbits(words.view(np.uint8), bitorder="little").view(bool)
         slots, classes = np.divmod(np.flatnonzero(flags), words.shape[1] * _WORD)
         entries = np.concatenate([places[slots] | classes.astype(np.uint64), entries])
@@ -83,81 +85,114 @@ def merge(table: RamTable, layout: Layout, entries: np.ndarray, counts: np.ndarr
         entries, counts = entries[order], counts[order]
         starts = _run_edges(entries)[:-1]
         entries, counts = entries[starts], np.add.reduceat(counts, starts)
-    return build_table(layout, entries, counts)
+    return _build_table(layout, entries, counts)
 
 
-def build_table(layout: Layout, entries: np.ndarray, counts: np.ndarray) -> RamTable:
+def empty_table(layout: Layout) -> RamTable:
+    """Returns a table without counters."""
+    words = -(-layout.classes // _WORD)
+    return RamTable(
+        buckets=np.zeros((layout.rams, 3), np.int32),
+        depth=np.zeros((), np.int32),
+        tags=np.zeros(1, np.uint32),
+        members=np.zeros((1, words), np.uint32),
+        firsts=np.zeros((1, words), np.int32),
+        counters=np.zeros(1, np.int32),
+    )
+
+
+def _build_table(layout: Layout, entries: np.ndarray, counts: np.ndarray) -> RamTable:
     """Returns the table of sorted, distinct entries and their counts."""
-    places = entries >> layout.class_bits
-    firsts = _run_edges(places)[:-1]
-    places = places[firsts]
+    starts = _run_edges(entries >> _WORD_BITS)[:-1]  # A run for each word that has members.
+    flags = np.uint32(1) << (entries.astype(np.uint32) & _WORD - 1)
+    places = entries.take(starts) >> _WORD_BITS
+    words = -(-layout.classes // _WORD)
+    cells: slice | np.ndarray = slice(len(starts))
+    if words > 1:
+        places, word = np.divmod(places.view(np.int64), 2 ** (layout.class_bits - _WORD_BITS))
+        edges = _run_edges(places)
+        cells = np.repeat(np.arange(len(edges) - 1) * words, np.diff(edges)) + word
+        places = places[edges[:-1]]
     capacity = 1 << len(places).bit_length()  # The last slot stays empty, for misses.
 
-    classes = entries.astype(np.uint32) & np.uint32(2**layout.class_bits - 1)
-    members = np.zeros((-(-layout.classes // _WORD), capacity), np.uint32)
-    slots = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(entries)))
-    np.add.at(
-        members.ravel(), slots + (classes // _WORD).astype(int) * capacity, 1 << classes % _WORD
-    )
+    # About a bucket for each slot, or one for each address where that takes little more room.
+    leading = max((capacity // layout.rams).bit_length(), 1)
+    leading = layout.bits if layout.bits <= leading + 2 else leading
+    bucket = (places >> layout.bits - leading).view(np.int64)
+    sizes = np.bincount(bucket, minlength=layout.rams << leading)
+    buckets = np.zeros((layout.rams, 2**leading + 1), np.int32)
+    buckets[:, 1:] = sizes.cumsum(dtype=np.int32).reshape(layout.rams, -1)
+    buckets[1:, 0] = buckets[:-1, -1]
 
-    leading = min(layout.bits, max((capacity // layout.rams).bit_length(), 1))
-    sizes = np.bincount(
-        (places >> layout.bits - leading).view(np.int64), minlength=layout.rams << leading
+    table = RamTable(
+        buckets=buckets,
+        depth=np.array(int(sizes.max() - 1).bit_length(), np.int32),
+        tags=np.zeros(capacity, np.uint32),
+        members=np.zeros((capacity, words), np.uint32),
+        firsts=np.zeros((capacity, words), np.int32),
+        counters=np.zeros(1 << len(counts).bit_length(), np.int32),
     )
-    ends = np.cumsum(sizes, dtype=np.int32).reshape(layout.rams, -1)
-    return RamTable(
-        buckets=np.column_stack([ends[:, 0] - sizes[:: 1 << leading].astype(np.int32), ends]),
-        depth=np.array(int(max(sizes.max() - 1, 0)).bit_length(), np.int32),
-        tags=_padded(places & np.uint64(2**layout.bits - 1), capacity, np.uint32),
-        members=members,
-        firsts=_padded(firsts, capacity, np.int32),
-        counters=_padded(counts, 1 << len(counts).bit_length(), np.int32),
-    )
+    table.tags[: len(places)] = places & 2**layout.bits - 1
+    table.members.ravel()[cells] = np.bitwise_or.reduceat(flags, starts)
+    table.firsts.ravel()[cells] = starts
+    table.counters[: len(counts)] = counts
+    return table
 
 
-def find_slots(table: RamTable, addresses: jax.Array, bits: int) -> jax.Array:
+def find_slots(table: RamTable, rams: jax.Array, addresses: jax.Array, bits: int) -> jax.Array:
     """Returns the slots of addresses [rams, rows]; for one never seen, a slot without members."""
-    rams, edges = table.buckets.shape
+    edges = table.buckets.shape[1]
+    leading = (edges - 2).bit_length()
     tags = scramble(addresses, bits)
-    bucket = (tags >> bits - (edges - 2).bit_length()).astype(jnp.int32)
-    bucket += jnp.arange(rams)[:, None] * edges
-    first, end = (_at(table.buckets.ravel(), bucket + side) for side in (0, 1))
+    bucket = (tags >> bits - leading).astype(jnp.int32) + rams[:, None] * edges
+    slots, end = (_at(table.buckets.ravel(), bucket + side) for side in (0, 1))
+    found = slots < end
+    if leading < bits:
 
-    def halve(level: jax.Array, slots: jax.Array) -> jax.Array:
-        probes = slots + (1 << table.depth - 1 - level)
-        return jnp.where((probes < end) & (_at(table.tags, probes) <= tags), probes, slots)
+        def halve(level: jax.Array, slots: jax.Array) -> jax.Array:
+            probes = jnp.minimum(slots + (1 << table.depth - 1 - level), end - found)
+            return jnp.where(_at(table.tags, probes) <= tags, probes, slots)
 
-    slots = jax.lax.fori_loop(0, table.depth, halve, first)
-    return jnp.where((slots < end) & (_at(table.tags, slots) == tags), slots, len(table.tags) - 1)
+        slots = jax.lax.fori_loop(0, table.depth, halve, slots)
+        found &= _at(table.tags, slots) == tags
+    return jnp.where(found, slots, len(table.tags) - 1)
 
 
-def count_members(table: RamTable, slots: jax.Array, classes: int) -> jax.Array:
-    """Counts the slots [rams, rows] that each class saw, [rows, classes]."""
-    k = np.arange(classes, dtype=np.uint32)
-    words = jnp.stack([_at(word, slots) for word in table.members])
-    return (words[k // _WORD] >> (k % _WORD)[:, None, None] & 1).sum(axis=1).T.astype(jnp.int32)
+def read_members(table: RamTable, slots: jax.Array, classes: int) -> jax.Array:
+    """Returns 1 for the classes that saw slots [...], as [..., classes]."""
+    return _by_class(table.members, slots, classes) >> _lanes(classes) & 1
 
 
 def read_counters(table: RamTable, slots: jax.Array, classes: int) -> jax.Array:
-    """Returns every class's counter in slots [rows], as [rows, classes]."""
-    k = np.arange(classes, dtype=np.uint32)
-    words = jnp.stack([_at(word, slots) for word in table.members], axis=1)
-    seen = (words[:, k // _WORD] >> k % _WORD & 1).astype(jnp.int32)
-    return seen * _at(table.counters, _at(table.firsts, slots)[:, None] + seen.cumsum(1) - seen)
+    """Returns every class's counter in slots [...], as [..., classes]."""
+    earlier = _by_class(table.members, slots, classes) & (1 << _lanes(classes)) - 1
+    at = _by_class(table.firsts, slots, classes) + jax.lax.population_count(earlier).astype(
+        jnp.int32
+    )
+    return jnp.where(read_members(table, slots, classes), _at(table.counters, at), 0)
 
 
-def _at(values: np.ndarray | jax.Array, indices: jax.Array) -> jax.Array:
-    return jnp.take(values, indices, mode="clip")
+def _lanes(classes: int) -> np.ndarray:
+    return np.arange(classes, dtype=np.uint32) % _WORD
 
 
-def _run_edges(ordered: np.ndarray) -> np.ndarray:
-    """Returns where each run of equal values starts, and then the length."""
-    changes = np.ones(len(ordered) + 1, bool)
+def _by_class(words: np.ndarray, slots: jax.Array, classes: int) -> jax.Array:
+    """Returns the word of each class in slots [...], as [..., classes]."""
+    return jnp.repeat(_at(words, slots), min(classes, _WORD), axis=-1)[..., :classes]
+
+
+def _at(values: np.ndarray, indices: jax.Array) -> jax.Array:
+    return (
+        jnp.asarray(values).at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    )
+
+
+def _run_edges(ordered: np.ndarray, period: int | None = None) -> np.ndarray:
+    """Returns where each run of equal values starts, and then the length.
+
+    A run also starts at each multiple of `period`.
+    """
+    changes = np.empty(len(ordered) + 1, bool)
     np.not_equal(ordered[1:], ordered[:-1], out=changes[1:-1])
-    return np.flatnonzero(changes)
-
-
-def _padded(values: np.ndarray, length: int, dtype: type) -> np.ndarray:
-    padded: np.ndarray = np.zeros(length, dtype)
-    padded[: len(values)] = values
-    return padded
+    changes[:: period or len(ordered)] = True
+    return changes.nonzero()[0]

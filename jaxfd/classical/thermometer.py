@@ -5,6 +5,7 @@ threshold. The thresholds are found once, in float64. Coding then only compares 
 and every JAX device give the same addresses, however they round or flush to zero.
 """
 
+import functools
 from typing import TypeVar
 
 import jax
@@ -47,8 +48,22 @@ def read_addresses(columns: Array, sources: Array, limits: Array) -> Array:
         sources: The feature behind each address bit, most significant first, [rams, bits].
         limits: The ordinal above which that bit is set, [rams, bits].
     """
-    addresses = (columns[sources[:, 0]] > limits[:, :1]).astype(np.uint32)
-    for bit in range(1, sources.shape[1]):
-        addresses += addresses
-        addresses += columns[sources[:, bit]] > limits[:, bit, None]
-    return addresses
+    taken, places, shifts = _pieces(sources.shape[1])
+    flags = columns[sources[:, taken]] > limits[:, taken, None]
+    pieces = (flags.view(np.uint8) * places).sum(axis=2, dtype=np.uint8)
+    return (pieces.astype(np.uint32) << shifts).sum(axis=1, dtype=np.uint32)
+
+
+@functools.cache
+def _pieces(bits: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cuts an address into equal pieces that fit bytes, as those add far faster than wide integers.
+
+    Returns:
+        The bits of each piece, [pieces, width]; their worth in it, which is 0 for padding,
+        [pieces, width, 1]; and the shift of each piece, [pieces, 1].
+    """
+    count = -(-bits // 8)
+    width = -(-bits // count)
+    powers = np.arange(count * width).reshape(count, width)
+    places = np.where(powers < bits, 2 ** (powers % width), 0).astype(np.uint8)
+    return np.maximum(bits - 1 - powers, 0), places[..., None], powers[:, :1].astype(np.uint32)

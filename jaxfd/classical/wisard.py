@@ -3,6 +3,7 @@
 The semantics are those of De Gregorio and Giordano's WiSARD4WEKA, with one map for all classes.
 """
 
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import NamedTuple
 
@@ -19,7 +20,10 @@ from jaxfd.errors import UserError, check_choice
 MAPPINGS = ("random", "linear")
 
 _BLOCK = 2**16  # Addresses learned at a time, so that they stay in cache.
+_RAMS_AT_ONCE = 32  # RAMs read at a time, which bounds the memory of a response.
 _WINDOW = 256  # Bleaching thresholds tried in one pass over the RAMs.
+
+_Search = tuple[jax.Array, jax.Array, jax.Array]  # Next threshold, rows undecided, their counts.
 
 
 class Wisard(NamedTuple):
@@ -71,12 +75,14 @@ def empty_wisard(
     _check_count("bits", bits, most=32)
     _check_count("tics", tics)
     check_choice("WiSARD's mapping", mapping, MAPPINGS)
-    if np.ndim(low) != 1 or np.shape(low) != np.shape(high):
+    if np.ndim(low) != 1 or not np.size(low) or np.shape(low) != np.shape(high):
         raise ValueError(f"low and high must be [features], not {np.shape(low)}, {np.shape(high)}.")
-    low, high = _finite_rows(np.array([low, high]))
-    if (low > high).any():
-        at = np.argmax(low > high)
-        raise ValueError(f"Feature {at} has low {low[at]} above high {high[at]}.")
+    low, high = np.asarray(low, np.float32), np.asarray(high, np.float32)
+    if not (valid := np.isfinite(low) & np.isfinite(high) & (low <= high)).all():
+        at = valid.argmin()
+        raise ValueError(
+            f"A range must be finite and rise; feature {at} has {low[at]} to {high[at]}."
+        )
 
     order = np.arange(len(low) * tics, dtype=np.int32)
     if mapping == "random":  # By NumPy, as JAX would compile a shuffle for every length.
@@ -88,7 +94,7 @@ def empty_wisard(
         positions // np.int32(tics),
         thermometer_limits(low, high, tics).ravel()[positions],
         np.zeros(classes, np.int32),
-        *ram_table.build_table(layout, np.zeros(0, np.uint64), np.zeros(0, np.int32)),
+        *ram_table.empty_table(layout),
     )
 
 
@@ -103,7 +109,7 @@ def learn(wisard: Wisard, features: ArrayLike, labels: ArrayLike) -> Wisard:
     wisard = Wisard(*map(np.asarray, wisard))
     features, labels = _finite_rows(features), np.asarray(labels)
     _check_width(wisard, features.shape)
-    layout = Layout(*wisard.sources.shape, len(wisard.learned))  # type: ignore[call-arg]
+    layout = Layout(len(wisard.sources), wisard.sources.shape[1], len(wisard.learned))
     if labels.shape != features.shape[:1]:
         raise ValueError(f"{len(features)} rows need as many labels, not shape {labels.shape}.")
     if not len(labels):
@@ -113,16 +119,15 @@ def learn(wisard: Wisard, features: ArrayLike, labels: ArrayLike) -> Wisard:
     if len(unknown := labels[(labels < 0) | (labels >= layout.classes)]):
         raise ValueError(f"Labels must be from 0 to {layout.classes - 1}, not {unknown[0]}.")
 
-    columns = ordinals(np.ascontiguousarray(features.T))
+    columns = ordinals(features.T)
     stride = max(_BLOCK // len(labels), 1)
     tallies = []
     for first in range(0, layout.rams, stride):
         block = slice(first, first + stride)
         addresses = read_addresses(columns, wisard.sources[block], wisard.limits[block])
         tallies.append(ram_table.tally(layout, first, addresses, labels))
-    table = ram_table.merge(
-        _table(wisard), layout, *map(np.concatenate, zip(*tallies, strict=True))
-    )
+    entries, counts = map(np.concatenate, zip(*tallies, strict=True))
+    table = ram_table.merge(_table(wisard), layout, entries, counts)
     added = np.bincount(labels.astype(int), minlength=layout.classes).astype(np.int32)
     return wisard._replace(learned=wisard.learned + added, **table._asdict())
 
@@ -175,44 +180,75 @@ def responses(
         _check_count("step", step)
     if isinstance(confidence, Real) and not 0 <= confidence <= 1:
         raise UserError(f"WiSARD's confidence must be from 0 to 1, not {confidence!r}.")
-    return _responses(wisard, features, bleaching, step, confidence)
+    return _responses(wisard, features, bool(bleaching), step, confidence)
 
 
 @jax.jit(static_argnames="bleaching")
 def _responses(
     wisard: Wisard, features: jax.Array, bleaching: bool, step: jax.Array, confidence: jax.Array
 ) -> jax.Array:
-    table, (rams, bits) = _table(wisard), wisard.sources.shape
-    addresses = read_addresses(ordinals(features.T), wisard.sources, wisard.limits)
-    slots = ram_table.find_slots(table, addresses, bits)
-    fired = ram_table.count_members(table, slots, len(wisard.learned))
+    columns, classes = ordinals(features.T), len(wisard.learned)
+
+    def count(fired: jax.Array, slots: jax.Array) -> jax.Array:
+        return fired + ram_table.read_members(_table(wisard), slots, classes).sum(axis=0)
+
+    fired = _fold_rams(wisard, columns, count, jnp.zeros((features.shape[0], classes), jnp.uint32))
     if bleaching:
-        fired = _bleach(table, slots, fired, step, confidence)
-    return jnp.where(jnp.isnan(features).any(axis=1, keepdims=True), jnp.nan, fired / rams)
+        fired = _bleach(wisard, columns, fired, step, confidence)
+    shares = fired / len(wisard.sources)
+    return jnp.where(jnp.isnan(features).any(axis=1, keepdims=True), jnp.nan, shares)
+
+
+def _fold_rams(
+    wisard: Wisard,
+    columns: jax.Array,
+    add: Callable[[jax.Array, jax.Array], jax.Array],
+    total: jax.Array,
+) -> jax.Array:
+    """Folds `add(total, slots)` over the slots [some rams, rows] of each block of RAMs."""
+    rams, bits = wisard.sources.shape
+    blocks = -(-rams // _RAMS_AT_ONCE)
+    size = -(-rams // blocks)
+
+    def add_block(block: jax.Array, total: jax.Array) -> jax.Array:
+        wanted = block * size + jnp.arange(size)
+        ram = jnp.minimum(wanted, rams - 1)
+        addresses = read_addresses(columns, wisard.sources[ram], wisard.limits[ram])
+        slots = ram_table.find_slots(_table(wisard), ram, addresses, bits)
+        return add(total, jnp.where(wanted[:, None] < rams, slots, len(wisard.tags) - 1))
+
+    return jax.lax.fori_loop(0, blocks, add_block, total)
 
 
 def _bleach(
-    table: RamTable, slots: jax.Array, unbleached: jax.Array, step: jax.Array, confidence: jax.Array
+    wisard: Wisard,
+    columns: jax.Array,
+    unbleached: jax.Array,
+    step: jax.Array,
+    confidence: jax.Array,
 ) -> jax.Array:
-    """Counts the slots [rams, rows] that fire at each row's threshold, [rows, classes].
+    """Counts the RAMs that fire at each row's threshold, [rows, classes].
 
     A histogram of a row's counters, summed from the top, gives the counts at a whole window of
     thresholds at once.
     """
     rows, classes = unbleached.shape
     row, k = jnp.arange(rows), jnp.arange(classes)
+    cells = (row[:, None] * classes + k) * (_WINDOW + 1)
 
-    def try_window(state):
+    def try_window(state: _Search) -> _Search:
         start, searching, result = state
 
-        def add_ram(histogram, ram_slots):
-            bins = jnp.clip(
-                ram_table.read_counters(table, ram_slots, classes) - start + 1, 0, _WINDOW
-            )
-            return histogram.at[row[:, None], k, bins].add(1), None
+        def add_counters(histogram: jax.Array, slots: jax.Array) -> jax.Array:
+            counters = ram_table.read_counters(_table(wisard), slots, classes)
+            bins = cells + jnp.clip(counters - start + 1, 0, _WINDOW)
+            return histogram.at[bins].add(1, mode="promise_in_bounds", wrap_negative_indices=False)
 
-        empty = jnp.zeros((rows, classes, _WINDOW + 1), jnp.int32)
-        fired = jax.lax.cumsum(jax.lax.scan(add_ram, empty, slots)[0][..., 1:], 2, reverse=True)
+        empty = jnp.zeros(rows * classes * (_WINDOW + 1), jnp.uint32)
+        histogram = _fold_rams(wisard, columns, add_counters, empty)
+        fired = jax.lax.cumsum(
+            histogram.reshape(rows, classes, _WINDOW + 1)[..., 1:], 2, reverse=True
+        )
         best = fired.max(axis=1)
         second = jnp.where(k[:, None] == fired.argmax(axis=1)[:, None], 0, fired).max(axis=1)
         # The margin keeps a lead of exactly `confidence`, such as 10 to 9 at 0.1, from rounding.
@@ -235,7 +271,7 @@ def _finite_rows(features: ArrayLike) -> np.ndarray:
     if given.ndim != 2 or not given.shape[1]:
         raise ValueError(f"Features must be [rows, at least one feature], not {given.shape}.")
     with np.errstate(over="ignore"):
-        rows = given.astype(np.float32, copy=False)
+        rows = given.astype(np.float32, order="F", copy=False)  # Features are read in turn.
     if not np.isfinite(rows).all():
         row, column = np.argwhere(~np.isfinite(rows))[0]
         raise UserError(
