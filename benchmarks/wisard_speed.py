@@ -6,6 +6,8 @@
 Our times always include the thermometer code, and classifying includes moving the network to the
 device, but not the first call's compilation. wisardpkg is timed on rows that are already packed in
 its `DataSet`, and again with their coding by NumPy added. Neither side bleaches.
+
+In "learn" both sides are given the map. In "fit" and "both" we also find the ranges and draw it.
 """
 
 import argparse
@@ -18,10 +20,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxfd.classical.wisard import Wisard, fit_wisard, responses
+from jaxfd.classical.wisard import Wisard, empty_wisard, fit_wisard, learn, responses
 
 CLASSES, LEARNED, CLASSIFIED = 10, 3500, 512
 SIZES = ((6, 16), (20, 64), (60, 256))  # Features and tics; their product is a multiple of 32.
+ROWS = {"learn": ["learn"], "fit": ["fit"], "classify": ["classify"], "both": ["fit", "classify"]}
 
 
 def peer_map(wisard: Wisard) -> list[int]:
@@ -58,18 +61,17 @@ def measure(width: int, tics: int, bits: int, clock: Callable[[], float]) -> dic
     x, new_x = np.split(features.astype(np.float32), [LEARNED])
     y, new_y = np.split(labels, [LEARNED])
 
-    def fit() -> Wisard:
-        return fit_wisard(key, x, y, CLASSES, bits=bits, tics=tics)
-
-    wisard = fit()
+    empty = empty_wisard(key, x.min(axis=0), x.max(axis=0), CLASSES, bits=bits, tics=tics)
+    wisard = learn(empty, x, y)
     started = clock()
     responses(wisard, new_x).block_until_ready()
     first_call = clock() - started
     indexes, made = peer_map(wisard), {}
     jobs: dict[str, Callable[[], Any]] = {
-        "learn": fit,
+        "learn": lambda: learn(empty, x, y),
         "peer codes learn": lambda: peer_rows(wisard.ranges, tics, x, y),
         "peer learn": lambda: peer_fit(made["peer codes learn"], bits, indexes),
+        "fit": lambda: fit_wisard(key, x, y, CLASSES, bits=bits, tics=tics),
         "classify": lambda: np.asarray(responses(made["learn"], new_x)).argmax(axis=1),
         "peer codes classify": lambda: peer_rows(wisard.ranges, tics, new_x, new_y),
         "peer classify": lambda: made["peer learn"].classify(made["peer codes classify"]),
@@ -98,16 +100,17 @@ def main() -> None:
     for width, tics in SIZES:
         for bits in (8, 32):
             seconds = measure(width, tics, bits, clock)
+            seconds |= {side + "fit": seconds[side + "learn"] for side in ("peer ", "peer codes ")}
             print(
                 f"{width} features, {tics} tics, {bits} bits; first call {seconds['first']:.2f} s"
             )
-            for parts in (["learn"], ["classify"], ["learn", "classify"]):
+            for job, parts in ROWS.items():
                 ours, peer, coding = (
                     1e3 * sum(seconds[side + part] for part in parts)
                     for side in ("", "peer ", "peer codes ")
                 )
                 print(
-                    f"{parts[0] if len(parts) == 1 else 'both':>10} {ours:10.2f} {peer:10.2f} "
+                    f"{job:>10} {ours:10.2f} {peer:10.2f} "
                     f"{peer / ours:6.1f}x {peer + coding:12.2f} {(peer + coding) / ours:6.1f}x"
                 )
 

@@ -122,10 +122,12 @@ def learn(wisard: Wisard, features: ArrayLike, labels: ArrayLike) -> Wisard:
     columns = ordinals(features.T)
     stride = max(_BLOCK // len(labels), 1)
     tallies = []
-    for first in range(0, layout.rams, stride):
-        block = slice(first, first + stride)
-        addresses = read_addresses(columns, wisard.sources[block], wisard.limits[block])
-        tallies.append(ram_table.tally(layout, first, addresses, labels))
+    with np.errstate():  # Restores the buffer size.
+        np.setbufsize(256)  # NumPy would copy each broadcast limit into a longer buffer.
+        for first in range(0, layout.rams, stride):
+            block = slice(first, first + stride)
+            addresses = read_addresses(columns, wisard.sources[block], wisard.limits[block])
+            tallies.append(ram_table.tally(layout, first, addresses, labels))
     entries, counts = map(np.concatenate, zip(*tallies, strict=True))
     table = ram_table.merge(_table(wisard), layout, entries, counts)
     added = np.bincount(labels.astype(int), minlength=layout.classes).astype(np.int32)
