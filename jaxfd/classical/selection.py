@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxfd.classical.c45 import fit_tree
+from jaxfd.classical.c45 import fit_tree, fit_tree_per_prefix
 from jaxfd.classical.tree import LEAF, Tree, tree_labels
 
 
@@ -42,9 +42,8 @@ def select_features(
     right = np.zeros(len(ranked), np.int64)
     for mask in masks:
         train, test = features[~mask][:, ranked], features[mask][:, ranked]
-        for last in range(len(ranked)):
-            tree = fit_tree(train[:, : last + 1], labels[~mask], classes)
-            right[last] += np.count_nonzero(tree_labels(tree, test) == labels[mask])
+        trees = fit_tree_per_prefix(train, labels[~mask], classes)
+        right[::-1] += [np.count_nonzero(tree_labels(tree, test) == labels[mask]) for tree in trees]
     return ranked[: right.argmax() + 1], right / np.count_nonzero(masks)
 
 
