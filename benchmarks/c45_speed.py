@@ -24,7 +24,8 @@ DATA = Path(os.environ.get("WEKA_DATA", "/usr/share/doc/weka/examples"))
 Table = tuple[np.ndarray, np.ndarray, int]  # Features, labels and the number of classes.
 
 # Reads tables from standard input. For each, prints the seconds that J48 took, and on a second line
-# every node's feature, threshold and class counts, depth first.
+# every node's feature, threshold and class counts, depth first. Weka 3.6 may place a threshold one
+# training value higher than later versions do, so its thresholds are left out.
 _DRIVER = """
 import java.io.*;
 import weka.classifiers.trees.J48;
@@ -42,7 +43,8 @@ public class Driver {
     var model = (ClassifierSplitModel) field(ClassifierTree.class, tree, "m_localModel");
     boolean leaf = (Boolean) field(ClassifierTree.class, tree, "m_isLeaf");
     out.append(leaf ? -1 : ((C45Split) model).attIndex()).append(' ');
-    out.append(leaf ? 0 : field(C45Split.class, model, "m_splitPoint")).append(' ');
+    Object threshold = leaf ? 0 : field(C45Split.class, model, "m_splitPoint");
+    out.append(Version.VERSION.startsWith("3.6") ? Double.NaN : threshold).append(' ');
     for (int k = 0; k < model.distribution().numClasses(); k++)
       out.append(model.distribution().perClass(k)).append(' ');
     if (!leaf)
@@ -108,6 +110,13 @@ def depth_first(tree: Tree) -> np.ndarray:
     return np.column_stack([tree.feature, tree.threshold, tree.counts])[order]
 
 
+def assert_same(tree: Tree, weka_nodes: np.ndarray) -> None:
+    nodes = depth_first(tree)
+    if np.isnan(weka_nodes[0, 1]):
+        nodes[:, 1] = np.nan
+    np.testing.assert_array_equal(nodes, weka_nodes)
+
+
 def weka_table(name: str) -> Table:
     """Reads one of Weka's ARFF files that has numeric features and the class last."""
     lines = [line.strip() for line in (DATA / f"{name}.arff").read_text().splitlines()]
@@ -153,7 +162,7 @@ def main() -> None:
                 start = time.perf_counter()
                 trees = [fit_tree(*table) for _ in range(repeats)]
                 ours.append(1e3 * (time.perf_counter() - start) / repeats)
-                np.testing.assert_array_equal(depth_first(trees[0]), expected)
+                assert_same(trees[0], expected)
             our, their = statistics.median(ours), statistics.median(theirs)
             shape, leaves = "{:,} x {}".format(*table[0].shape), (len(expected) + 1) // 2
             print(f"{name:20}{shape:>14}{leaves:8,}{our:11.2f}{their:11.2f}{their / our:9.2f}x")

@@ -46,8 +46,8 @@ def tree_probabilities(tree: Tree, features: "jax.Array | np.ndarray") -> "jax.A
 
     Args:
         tree: The tree, which may be traced.
-        features: Rows, [n, d]. A non-finite value raises an error. Under a trace nothing can be
-            raised, and its row's probabilities are NaN.
+        features: Rows, [n, d]. A non-finite value or a missing column raises an error. Under a
+            trace nothing can be raised, and the row's probabilities are NaN.
 
     Returns:
         Probabilities, [n, classes].
@@ -63,8 +63,8 @@ def tree_probabilities(tree: Tree, features: "jax.Array | np.ndarray") -> "jax.A
         0, tree.depth.max(), lambda _, at: _descend(tree, table, rows, at), jnp.zeros_like(rows)
     )
     counts = jnp.asarray(tree.counts, jnp.float32)[leaves]
-    finite = jnp.isfinite(table).all(axis=1, keepdims=True)
-    return jnp.where(finite, counts / counts.sum(axis=1, keepdims=True), jnp.nan)
+    valid = jnp.isfinite(table).all(axis=1, keepdims=True) & (tree.feature.max() < table.shape[1])
+    return jnp.where(valid, counts / counts.sum(axis=1, keepdims=True), jnp.nan)
 
 
 def tree_labels(tree: Tree, features: np.ndarray) -> np.ndarray:
