@@ -4,7 +4,7 @@ A constant signal gives zeros, and one that holds a NaN or an infinity gives NaN
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ from jaxfd.dsp.per_signal import centre, check_at_least, check_signals, dot, map
 _METHODS = ("yule_walker", "burg")
 _FREQUENCIES = (np.arange(16) + 0.5) / 32  # Of the spectrum's features, in cycles per sample.
 _TINY = float(np.finfo(np.float32).tiny)
+_Errors = tuple[jax.Array, jax.Array]  # Of forward and backward prediction.
 
 
 class Autoregression(NamedTuple):
@@ -29,13 +30,13 @@ class Autoregression(NamedTuple):
 @partial(jax.jit, static_argnames="order")
 def yule_walker(x: jax.Array, *, order: int) -> Autoregression:
     """Fits signals, [..., time], to their autocovariances, which divide by the whole length."""
-    return Autoregression(*(part[-1] for part in _fit_orders(x, order, "yule_walker")))
+    return _one_model(x, order, "yule_walker")
 
 
 @partial(jax.jit, static_argnames="order")
 def burg(x: jax.Array, *, order: int) -> Autoregression:
     """Fits signals, [..., time], by minimising forward and backward errors order by order."""
-    return Autoregression(*(part[-1] for part in _fit_orders(x, order, "burg")))
+    return _one_model(x, order, "burg")
 
 
 @partial(jax.jit, static_argnames="order")
@@ -45,7 +46,7 @@ def arma_features(x: jax.Array, *, order: int) -> jax.Array:
     They are both methods' models, and the Yule-Walker spectrum's natural logarithm at 16
     frequencies. The name is the literature's; there is no moving-average part.
     """
-    return arma_features_by_order(x, order=order)[..., -1, :]
+    return _features(_fit(x, order, _METHODS)[0])
 
 
 @partial(jax.jit, static_argnames="order")
@@ -55,9 +56,7 @@ def arma_features_by_order(x: jax.Array, *, order: int) -> jax.Array:
     Row p - 1 holds order p, laid out as `arma_names(order)` with zeros for the lags beyond p.
     `arma_columns(p, highest=order)` picks out what `arma_features` gives at order p.
     """
-    models = [_fit_orders(x, order, method) for method in _METHODS]
-    parts = [part for a, k, variance in models for part in (a, k, variance[..., None])]
-    return jnp.moveaxis(jnp.concatenate([*parts, _log_spectrum(models[0])], axis=-1), 0, -2)
+    return jnp.moveaxis(_features(_fit(x, order, _METHODS)[1]), 0, -2)
 
 
 def arma_names(order: int) -> tuple[str, ...]:
@@ -75,53 +74,78 @@ def arma_columns(order: int, *, highest: int) -> np.ndarray:
     return np.flatnonzero(np.isin(arma_names(highest), arma_names(order)))
 
 
-def _fit_orders(x: jax.Array, order: int, method: str) -> Autoregression:
-    """Returns the models of orders 1 to `order` along a new first axis, padded with zeros."""
+class _Fit(NamedTuple):
+    """Models of one order, with an axis of methods before the lags and frequencies."""
+
+    model: Autoregression
+    response: jax.Array  # 1 + sum(a[i] z^-i) at the features' frequencies.
+
+
+def _one_model(x: jax.Array, order: int, method: str) -> Autoregression:
+    coefficients, reflections, variance = _fit(x, order, (method,))[0].model
+    return Autoregression(coefficients[..., 0, :], reflections[..., 0, :], variance[..., 0])
+
+
+def _features(fit: _Fit) -> jax.Array:
+    coefficients, reflections, variance = fit.model
+    models = jnp.concatenate([coefficients, reflections, variance[..., None]], axis=-1)
+    response = fit.response[..., 0, :]
+    gain = response.real**2 + response.imag**2
+    spectrum = jnp.log(jnp.maximum(variance[..., :1], _TINY)) - jnp.log(jnp.maximum(gain, _TINY))
+    return jnp.concatenate([*jnp.unstack(models, axis=-2), spectrum], axis=-1)
+
+
+def _fit(x: jax.Array, order: int, methods: tuple[str, ...]) -> tuple[_Fit, _Fit]:
+    """Returns the fit at `order`, and those at 1 to `order` along a new first axis."""
     check_at_least(1, order=order)
     check_signals(x, order + 1, f"An autoregression of order {order}")
-    fitted = map_signals(partial(_lattice, order=order, method=method), x)
-    power, reflections = fitted[..., 0], fitted[..., 1:]
-    lags = jnp.arange(order)
+    lattice = map_signals(partial(_lattice, order=order, methods=methods), x)
+    reflections, variances = jnp.unstack(lattice, axis=-3)  # [..., order, methods] each.
+    lags = np.arange(1, order + 1)
+    delays = np.exp(-2j * np.pi * lags[:, None] * _FREQUENCIES).astype(np.complex64)
 
-    def step(state, inputs):
-        a, reverse, variance = state
-        k, lag = inputs
-        reverse = jnp.concatenate([jnp.zeros_like(reverse[..., :1]), reverse[..., :-1]], axis=-1)
-        a, reverse = a + k[..., None] * reverse, reverse + k[..., None] * a
-        variance *= (1 - k) * (1 + k)
-        return (a, reverse, variance), Autoregression(
-            a[..., 1:], reflections * (lags <= lag), variance
-        )
+    def step_up(state: tuple[_Fit, jax.Array], inputs: Any) -> tuple[tuple[_Fit, jax.Array], _Fit]:
+        (((a, _, _), response), backward), (k, variance, lag, delay) = state, inputs
+        k = k[..., None]
+        model = Autoregression(a + k * backward, jnp.where(lags <= lag, every, 0), variance)
+        fit = _Fit(model, response + k * delay * response.conj())
+        return (fit, jnp.concatenate([k, (backward + k * a)[..., :-1]], axis=-1)), fit
 
-    one = jnp.zeros_like(fitted).at[..., 0].set(1)
-    return lax.scan(step, (one, one, power), (jnp.moveaxis(reflections, -1, 0), lags))[1]
+    every = jnp.swapaxes(reflections, -1, -2)
+    zeros = jnp.zeros_like(every)
+    flat = jnp.ones((*every.shape[:-1], len(_FREQUENCIES)), jnp.complex64)
+    start = _Fit(Autoregression(zeros, zeros, zeros[..., 0]), flat), zeros + (lags == 1)
+    inputs = jnp.moveaxis(reflections, -2, 0), jnp.moveaxis(variances, -2, 0), lags, delays
+    (last, _), fits = lax.scan(step_up, start, inputs)
+    return last, fits
 
 
-def _lattice(signal: jax.Array, *, order: int, method: str) -> jax.Array:
+def _lattice(signal: jax.Array, *, order: int, methods: tuple[str, ...]) -> jax.Array:
+    """Returns reflection coefficients and noise variances, [2, order, methods].
+
+    Yule-Walker's estimate is Burg's on the signal with `order` zeros at each end. Filtering the
+    samples keeps the digits that float32 autocovariances lose on narrow-band signals.
+    """
     scaled, unit = rescale(signal)
-    scaled = centre(scaled)
-    time = len(signal)
-    padded = jnp.pad(scaled, (0, order))
-    t = jnp.arange(time + order)
+    scaled, time = centre(scaled), len(signal)
+    margins = [order * (method == "yule_walker") for method in methods]
+    rows = jnp.stack([jnp.pad(scaled, (margin, 2 * order - margin)) for margin in margins])
+    lengths, t = time + 2 * np.array(margins)[:, None], jnp.arange(time + 2 * order)
+    signs = jnp.array([-1.0, 1.0])[:, None, None]
 
-    def step(errors, lag):
-        f, b = errors
-        b = jnp.pad(b[:-1], (1, 0))
-        if method == "burg":
-            f, b = (jnp.where((t >= lag) & (t < time), e, 0) for e in (f, b))
-        k = jnp.clip(-2 * dot(f, b) / jnp.maximum(dot(f, f) + dot(b, b), _TINY), -1, 1)
-        return (f + k * b, b + k * f), k
+    def align(forward: jax.Array, backward: jax.Array, lag: jax.Array | int) -> _Errors:
+        return jnp.pad(forward[:, 1:], ((0, 0), (0, 1))), jnp.where(t < lengths - lag, backward, 0)
 
-    _, reflections = lax.scan(step, (padded, padded), jnp.arange(1, order + 1))
-    return jnp.append(dot(scaled, scaled) / time * unit * unit, reflections)
+    def step(state: tuple[_Errors, jax.Array], lag: jax.Array) -> Any:
+        (f, b), variance = state
+        # The energies of f - b and f + b give k within [-1, 1], and 1 - k^2 without cancellation.
+        apart, together = dot((f + signs * b) ** 2, jnp.ones(len(t)))
+        energy = jnp.maximum(apart + together, _TINY)
+        k = (apart - together) / energy
+        variance *= 4 * (apart / energy) * (together / energy)
+        errors = align(f + k[:, None] * b, b + k[:, None] * f, lag + 1)
+        return (errors, variance), (k, variance)
 
-
-def _log_spectrum(model: Autoregression) -> jax.Array:
-    angles = 2 * np.pi * np.arange(1, model.coefficients.shape[-1] + 1)[:, None] * _FREQUENCIES
-    real, imaginary = (
-        1 + dot(model.coefficients, np.cos(angles)),
-        dot(model.coefficients, np.sin(angles)),
-    )
-    return jnp.log(jnp.maximum(model.variance, _TINY))[..., None] - jnp.log(
-        jnp.maximum(real**2 + imaginary**2, _TINY)
-    )
+    power = jnp.full(len(methods), jnp.mean(scaled**2) * unit * unit)
+    lags = jnp.arange(1, order + 1)
+    return jnp.stack(lax.scan(step, (align(rows, rows, 1), power), lags, unroll=2)[1])

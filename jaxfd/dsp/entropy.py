@@ -5,12 +5,12 @@ entropy is 0 for a constant signal, and NaN for one that holds a NaN or an infin
 """
 
 import math
-from collections.abc import Callable
 from functools import partial
 from statistics import NormalDist
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from jaxfd.dsp.matches import count_matches
@@ -18,13 +18,16 @@ from jaxfd.dsp.per_signal import (
     centre,
     check_at_least,
     check_signals,
+    count_values,
     dot,
     map_signals,
     rescale,
-    total,
+    stored,
+    take,
 )
 from jaxfd.errors import UserError
 
+_ROW = 128  # Samples; long enough for vector instructions.
 _MOST_PATTERNS = 2**20  # Each has a counter.
 
 
@@ -77,27 +80,42 @@ def composite_dispersion_entropy(
     time = x.shape[-1]
     edges = [NormalDist().inv_cdf(k / classes) for k in range(1, classes)]
 
+    # Samples lie in rows that start a multiple of the scale apart, so a column has one offset.
+    width = _ROW * -(-4 * scales // _ROW)
+    rows, column = -(-time // (width - scales + 1)), jnp.arange(width)
+
     def at_scale(sums: jax.Array, scale: jax.Array) -> jax.Array:
-        length = (time - scale + 1) // scale
-        t = jnp.arange(time)
-        offset = t % scale
+        length, period = (time - scale + 1) // scale, width // scale * scale
+        starts, offset = jnp.arange(rows) * period, column % scale
+        t = starts[:, None] + jnp.where(column < period, column, time)
+        member = (offset == jnp.arange(scales)[:, None]).astype(jnp.float32)
 
         def mean(values: jax.Array) -> jax.Array:
-            inside = jnp.where(t < length * scale, values, 0)
-            return (jax.ops.segment_sum(inside, offset, scales) / length)[offset]
+            by_column = jnp.where(t < length * scale, values, 0).sum(axis=0)
+            return dot(dot(member, by_column) / length, member)
 
-        centred = sums - mean(sums)
-        deviation = jnp.sqrt(mean(centred**2))
-        letters = sum((centred >= edge * deviation).astype(jnp.int32) for edge in edges)
-        letters = jnp.pad(letters, (0, reach * scales))
+        in_rows = jax.vmap(partial(take, sums, size=width))
+        samples = [in_rows(starts + k * delay * scale) for k in range(dimension)]
+        middle = mean(samples[0])
+        deviation = jnp.sqrt(mean((samples[0] - middle) ** 2))
         word = offset
-        for k in range(dimension):
-            word = word * classes + lax.dynamic_slice_in_dim(letters, k * delay * scale, time)
+        for sample in samples:
+            word = word * classes + sum(sample - middle >= edge * deviation for edge in edges)
         words = length - reach
-        counts = jnp.zeros(scales * patterns).at[word].add((t < words * scale).astype(jnp.float32))
+        counts = count_values(word, scales * patterns, where=t < words * scale)
         return _shannon(counts, words) / scale
 
-    return map_signals(lambda signal: _over_scales(at_scale, centre(rescale(signal)[0]), scales), x)
+    def entropies(signal: jax.Array) -> jax.Array:
+        size = time + width + reach * scales
+        padded = jnp.pad(centre(rescale(signal)[0]), (0, size + scales - time))
+
+        def step(sums: jax.Array, scale: jax.Array) -> tuple[jax.Array, jax.Array]:
+            sums += take(padded, scale - 1, size)  # Now of `scale` samples from each t on.
+            return sums, at_scale(sums, scale)
+
+        return lax.scan(step, jnp.zeros(size), jnp.arange(1, scales + 1))[1]
+
+    return map_signals(entropies, x)
 
 
 @partial(jax.jit, static_argnames=("scales", "dimension", "delay"))
@@ -120,21 +138,24 @@ def multiscale_permutation_entropy(
     check_at_least(1, scales=scales, delay=delay)
     check_at_least(2, dimension=dimension)
     patterns, reach = math.factorial(dimension), (dimension - 1) * delay
-    _check_patterns(patterns, f"Permutations in dimension {dimension}")
+    _check_patterns(patterns, f"Ranks in dimension {dimension}")
     check_signals(x, scales * (reach + 1), f"Permutation entropy up to scale {scales}")
-    time = x.shape[-1]
+    lengths = x.shape[-1] // np.arange(1, scales + 1)
+    ends = np.cumsum(lengths)  # Of the coarse series, which lie end to end.
+    t = jnp.arange(ends[-1] - reach)
+    owner = jnp.searchsorted(ends, t, side="right", method="compare_all")
+    inside = t + reach < jnp.asarray(ends)[owner]
 
-    def at_scale(sums: jax.Array, scale: jax.Array) -> jax.Array:
-        series = sums[jnp.arange(time) * scale]
-        samples = [series[k * delay : time - reach + k * delay] for k in range(dimension)]
-        word = jnp.zeros(time - reach, jnp.int32)
+    def entropies(signal: jax.Array) -> jax.Array:
+        series = _coarse_sums(signal, scales)
+        samples = [series[k * delay : k * delay + len(t)] for k in range(dimension)]
+        word = owner
         for k, sample in enumerate(samples):  # The Lehmer code numbers the permutations.
             word = word * (dimension - k) + sum(later < sample for later in samples[k + 1 :])
-        words = time // scale - reach
-        counts = jnp.zeros(patterns).at[word].add((jnp.arange(time - reach) < words) * 1.0)
-        return _shannon(counts, words) / math.log(patterns)
+        counts = count_values(word, scales * patterns, where=inside).reshape(scales, patterns)
+        return jax.vmap(_shannon)(counts, counts.sum(axis=1)) / math.log(patterns)
 
-    return map_signals(lambda signal: _over_scales(at_scale, signal - signal[0], scales), x)
+    return map_signals(entropies, x)
 
 
 @partial(jax.jit, static_argnames=("scales", "dimension", "tolerance"))
@@ -144,7 +165,7 @@ def multiscale_sample_entropy(
     """Returns ln(B / A) of each scale's coarse series at offset 0 (Costa et al., 2002).
 
     B and A count the pairs of templates that match over `dimension` samples and over one more.
-    Both are raised to at least one. Time grows with the square of the length, but memory does not.
+    Each is taken as at least one. Time grows with the square of the length, but memory does not.
 
     Args:
         x: Signals, [..., time].
@@ -165,12 +186,15 @@ def multiscale_sample_entropy(
         signal = centre(rescale(signal)[0])
         radius = tolerance * jnp.sqrt(dot(signal, signal) / time)
 
-        def at_scale(sums: jax.Array, scale: jax.Array) -> jax.Array:
-            series = sums[jnp.arange(time) * scale]
-            shorter, longer = count_matches(series, time // scale, radius * scale, dimension)
-            return jnp.log(jnp.maximum(shorter, 1) / jnp.maximum(longer, 1))
+        series = jnp.pad(_coarse_sums(signal, scales), (0, time))
 
-        return _over_scales(at_scale, signal, scales)
+        def step(start: jax.Array, scale: jax.Array) -> tuple[jax.Array, jax.Array]:
+            length = time // scale
+            counts = count_matches(take(series, start, time), length, radius * scale, dimension)
+            shorter, longer = jnp.maximum(jnp.stack(counts), 1)
+            return start + length, jnp.log(shorter / longer)
+
+        return lax.scan(step, jnp.int32(0), jnp.arange(1, scales + 1))[1]
 
     return map_signals(entropies, x)
 
@@ -180,19 +204,13 @@ def _check_patterns(patterns: int, source: str) -> None:
         raise UserError(f"{source} make {patterns:,} patterns; the limit is {_MOST_PATTERNS:,}.")
 
 
-def _over_scales(
-    at_scale: Callable[[jax.Array, jax.Array], jax.Array], signal: jax.Array, scales: int
-) -> jax.Array:
-    """Stacks `at_scale(sums, scale)`, where sums[t] adds up `scale` samples from t on."""
-    padded = jnp.pad(signal, (0, scales))
-
-    def step(sums: jax.Array, scale: jax.Array) -> tuple[jax.Array, jax.Array]:
-        sums += lax.dynamic_slice_in_dim(padded, scale - 1, len(signal))
-        return sums, at_scale(sums, scale)
-
-    return lax.scan(step, jnp.zeros_like(signal), jnp.arange(1, scales + 1))[1]
+def _coarse_sums(signal: jax.Array, scales: int) -> jax.Array:
+    """Joins the coarse series of offset 0, each up to a constant and times its scale."""
+    moved, time = signal - signal[0], len(signal)  # A constant's sums do not round.
+    coarse = (moved[: time // s * s].reshape(-1, s).sum(axis=1) for s in range(2, scales + 1))
+    return jnp.concatenate([signal, *coarse])
 
 
 def _shannon(counts: jax.Array, words: jax.Array) -> jax.Array:
-    """Returns the sum of -p ln p over the last axis, where p = counts / words."""
-    return total(counts * jnp.log(words / jnp.maximum(counts, 1))) / words
+    """Returns the sum of -p ln p, where p = counts / words."""
+    return jnp.sum(stored(counts * jnp.log(words / jnp.maximum(counts, 1)))) / words

@@ -7,9 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-_BITS = 32  # Lags whose comparisons share one integer.
-_ROWS = 4  # Such integers for each sample of a tile.
+from jaxfd.dsp.per_signal import take
+
+_LAGS = 32  # In a tile; their comparisons share one integer.
 _STARTS = 256  # Templates in a tile.
+_Counts = tuple[jax.Array, jax.Array]
 
 
 def count_matches(
@@ -29,37 +31,41 @@ def count_matches(
     Returns:
         Matches over `dimension` samples and over one more, among `length - dimension` templates.
     """
-    time, width, lags = len(series), _STARTS + dimension, _ROWS * _BITS
+    time, width = len(series), _STARTS + dimension
     templates = length - dimension
     series = jnp.where(jnp.arange(time) < length, series, jnp.nan)  # A NaN matches nothing.
-    series = jnp.pad(series, (0, width + lags), constant_values=jnp.nan)
+    series = jnp.pad(series, (0, width + _LAGS + 1), constant_values=jnp.nan)
 
-    def add_tile(state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
-        start, lag, shorter, longer = state
-        here = lax.dynamic_slice_in_dim(series, start, width)
-        there = lax.dynamic_slice_in_dim(series, start + lag, width + lags)
-        rows = jnp.stack([there[r * _BITS : (r + 1) * _BITS + width] for r in range(_ROWS)])
-        close = jnp.zeros((_ROWS, width), jnp.uint32)
-        for bit in range(_BITS):
-            near = jnp.abs(rows[:, bit : bit + width] - here) <= radius
+    def compare(start: jax.Array, first_lag: jax.Array) -> jax.Array:
+        here, there = take(series, start, width), take(series, start + first_lag, width + _LAGS)
+        close = jnp.zeros(width, jnp.uint32)
+        for bit in range(_LAGS):
+            near = jnp.abs(there[bit : bit + width] - here) <= radius
             close = jnp.where(near, close | jnp.uint32(1 << bit), close)
-        match = reduce(operator.and_, (close[:, k : k + _STARTS] for k in range(dimension)))
-        shorter += lax.population_count(match)
-        longer += lax.population_count(match & close[:, dimension:])
-        more = start + lag + lags <= templates
-        return (
-            jnp.where(more, start, start + _STARTS),
-            jnp.where(more, lag + lags, 1),
-            shorter,
-            longer,
-        )
+        return close
 
-    none = jnp.zeros((_ROWS, _STARTS), jnp.uint32)
-    state = (jnp.int32(0), jnp.int32(1), none, none)
-    _, _, shorter, longer = lax.while_loop(lambda state: state[0] < templates, add_tile, state)
+    def add_block(block: jax.Array, counts: _Counts) -> _Counts:
+        start = block * _STARTS
+
+        # A tile is counted one step after it is compared. Otherwise XLA would fuse the
+        # comparisons into each of their uses, and take twenty times as long.
+        def add_tile(
+            tile: jax.Array, state: tuple[jax.Array, _Counts]
+        ) -> tuple[jax.Array, _Counts]:
+            close, (shorter, longer) = state
+            match = reduce(operator.and_, (close[k : k + _STARTS] for k in range(dimension)))
+            shorter += lax.population_count(match)
+            longer += lax.population_count(match & close[dimension:])
+            return compare(start, 1 + tile * _LAGS), (shorter, longer)
+
+        tiles = -((start - templates) // _LAGS)
+        return lax.fori_loop(0, tiles + 1, add_tile, (jnp.zeros(width, jnp.uint32), counts))[1]
+
+    none = jnp.zeros(_STARTS, jnp.uint32)
+    shorter, longer = lax.fori_loop(0, -(-templates // _STARTS), add_block, (none, none))
 
     # The last short template has no next sample, so its matches do not count.
-    last = lax.dynamic_slice_in_dim(series, templates, dimension)
+    last = take(series, templates, dimension)
     near_last = (jnp.abs(series[k : k + time] - last[k]) <= radius for k in range(dimension))
     extra = jnp.sum(reduce(operator.and_, near_last)) - 1
     return shorter.astype(jnp.float32).sum() - extra, longer.astype(jnp.float32).sum()

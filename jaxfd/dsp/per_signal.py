@@ -1,7 +1,6 @@
 """What the feature functions share: checks, a loop over signals, and freedom from units."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -37,12 +36,15 @@ def map_signals(function: Callable[..., jax.Array], x: jax.Array, *others: jax.A
     *leading, time = x.shape
     rows = (x.astype(jnp.float32).reshape(-1, time), *(other.reshape(-1) for other in others))
 
-    def guarded(row: Any) -> jax.Array:
-        return jnp.where(jnp.isnan(total(row[0] - row[0])), jnp.nan, function(*row))
+    @jax.jit  # Traced once for both platforms.
+    def guarded(signal: jax.Array, *scalars: jax.Array) -> jax.Array:
+        return jnp.where(jnp.isnan(jnp.sum(signal - signal)), jnp.nan, function(signal, *scalars))
 
-    results = lax.platform_dependent(
-        rows, cpu=lambda rows: lax.map(guarded, rows), default=jax.vmap(guarded)
-    )
+    def in_turn(*rows: jax.Array) -> jax.Array:
+        # Stored, or a batch of one would fuse with its surroundings and round differently.
+        return lax.map(lambda row: stored(guarded(*row)), rows)
+
+    results = lax.platform_dependent(*rows, cpu=in_turn, default=jax.vmap(guarded))
     return results.reshape((*leading, *results.shape[1:]))
 
 
@@ -51,9 +53,9 @@ def dot(a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.matmul(a, b, precision="highest")
 
 
-def total(values: jax.Array) -> jax.Array:
-    """Sums the last axis as a product, which a CPU runs several times faster than a reduction."""
-    return dot(values, jnp.ones(values.shape[-1], values.dtype))
+def take(values: jax.Array, start: jax.Array, size: int) -> jax.Array:
+    """Returns values[start : start + size] for a traced start, which must keep it in range."""
+    return lax.dynamic_slice_in_dim(values, start, size, allow_negative_indices=False)
 
 
 def rescale(signal: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -63,7 +65,7 @@ def rescale(signal: jax.Array) -> tuple[jax.Array, jax.Array]:
     is a power of two, so sums of whole numbers that were equal stay equal.
     """
     moved = signal - signal[0]
-    size = jnp.maximum(total(jnp.abs(moved) / len(signal)), jnp.finfo(jnp.float32).tiny)
+    size = jnp.maximum(jnp.sum(jnp.abs(moved) / len(signal)), jnp.finfo(jnp.float32).tiny)
     exponent = lax.bitcast_convert_type(size, jnp.int32) & 0x7F800000
     unit = lax.bitcast_convert_type(exponent, jnp.float32)
     return moved / unit, unit
@@ -71,4 +73,23 @@ def rescale(signal: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 def centre(signal: jax.Array) -> jax.Array:
     """Subtracts the mean of one signal."""
-    return signal - total(signal) / len(signal)
+    return signal - signal.mean()
+
+
+def count_values(values: jax.Array, size: int, *, where: jax.Array | bool = True) -> jax.Array:
+    """Counts how often each integer below `size` occurs, in float32."""
+    index = stored(jnp.where(where, values, size).astype(jnp.uint32))
+    return jnp.zeros(size, jnp.int32).at[index].add(1, mode="drop").astype(jnp.float32)
+
+
+def stored(values: jax.Array) -> jax.Array:
+    """Returns `values`, which XLA must then store on a CPU and not fuse into their uses.
+
+    Fusion can repeat work for every use, or leave a loop unvectorised. It ignores barriers, but
+    does not cross a conditional.
+    """
+
+    def behind_branch(values: jax.Array) -> jax.Array:
+        return lax.cond(lax.optimization_barrier(True), lambda v: v, jnp.zeros_like, values)
+
+    return lax.platform_dependent(values, cpu=behind_branch, default=lambda v: v)

@@ -5,9 +5,17 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.typing import ArrayLike
 
-from jaxfd.dsp.per_signal import check_at_least, check_signals, dot, map_signals, rescale, total
+from jaxfd.dsp.per_signal import (
+    check_at_least,
+    check_signals,
+    count_values,
+    dot,
+    map_signals,
+    rescale,
+)
 from jaxfd.errors import UserError
 
 STATISTICS = (
@@ -81,7 +89,7 @@ def _histogram(
     span = high - low
     position = jnp.where(signal > low, (signal - low) * bins / span, 0)
     index = jnp.clip(position, 0, bins - 1).astype(jnp.int32)
-    counts = jnp.zeros(width, jnp.int32).at[index].add(1).astype(jnp.float32)
+    counts = count_values(index, width)
     return jnp.where(jnp.isfinite(span) & (span >= 0), counts, jnp.nan)
 
 
@@ -90,7 +98,7 @@ def _statistics(signal: jax.Array) -> jax.Array:
     low, high = signal.min(), signal.max()
     fullest = jnp.argmax(_histogram(signal, low, high, bins=_MODE_BINS, width=_MODE_BINS))
     scaled, unit = rescale(signal)
-    shift = total(scaled) / n
+    shift = scaled.mean()
     centred = scaled - shift
     mean = signal[0] + shift * unit
     spread = jnp.sqrt(dot(centred, centred) / (n - 1))
@@ -99,7 +107,7 @@ def _statistics(signal: jax.Array) -> jax.Array:
     fourth = dot(z * z, z * z) * (n * (n + 1) / (n - 1))
     values = {
         "mean": mean,
-        "median": jnp.median(signal),
+        "median": _median(signal),
         "mode": low + (fullest + 0.5) * (high - low) / _MODE_BINS,
         "sum": mean * n,
         "range": high - low,
@@ -112,3 +120,19 @@ def _statistics(signal: jax.Array) -> jax.Array:
         "maximum": high,
     }
     return jnp.stack([values[name] for name in STATISTICS])
+
+
+def _median(signal: jax.Array) -> jax.Array:
+    """Finds the middle samples one bit at a time, which on a CPU is far quicker than sorting."""
+    sign = jnp.uint32(1 << 31)
+    bits = lax.bitcast_convert_type(signal, jnp.uint32)
+    keys = jnp.where(bits >= sign, ~bits, bits | sign)  # In the order of the samples.
+    ranks = jnp.array([(len(signal) - 1) // 2, len(signal) // 2])
+
+    def settle(step: jax.Array, found: jax.Array) -> jax.Array:
+        trial = found | (sign >> step.astype(jnp.uint32))
+        return jnp.where(jnp.sum(keys < trial[:, None], axis=1) <= ranks, trial, found)
+
+    found = lax.fori_loop(0, 32, settle, jnp.zeros(2, jnp.uint32))
+    middle = jnp.where(found >= sign, found ^ sign, ~found)
+    return lax.bitcast_convert_type(middle, jnp.float32).mean()
