@@ -10,7 +10,8 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxfd.dsp.envelope import envelope
-from jaxfd.dsp.vmd import vmd
+from jaxfd.dsp.per_signal import check_at_least, check_signals, rescale
+from jaxfd.dsp.vmd import map_on_cores, vmd
 from jaxfd.errors import UserError
 
 _INERTIA = 0.7
@@ -40,16 +41,15 @@ def decomposition_cost(windows: ArrayLike, *, modes: int, alpha: ArrayLike) -> j
     Returns:
         The cost of each window, [...].
     """
-    windows = jnp.asarray(windows, jnp.float32)
-    windows -= windows[..., :1]  # Makes a constant exactly zero, which its mean might not.
-    windows -= windows.mean(-1, keepdims=True)
-    deviation = windows.std(-1, keepdims=True)
-    windows /= jnp.where(deviation > 0, deviation, 1)
-    found = vmd(windows, modes=modes, alpha=alpha).modes
-    envelopes = envelope(found) + 1e-20
+    signals = jnp.vectorize(rescale, signature="(t)->(t),()")(jnp.asarray(windows, jnp.float32))[0]
+    signals -= signals.mean(-1, keepdims=True)
+    deviation = signals.std(-1, keepdims=True)
+    signals /= jnp.where(deviation > 0, deviation, 1)
+    found = vmd(signals, modes=modes, alpha=alpha).modes
+    envelopes = envelope(found) + 1e-20  # So that a silent mode's is flat.
     shares = envelopes / envelopes.sum(-1, keepdims=True)
-    entropy = -jnp.sum(shares * jnp.log(shares), -1) / np.log(windows.shape[-1])
-    return entropy.mean(-1) + jnp.mean((windows - found.sum(-2)) ** 2, -1)
+    entropy = -jnp.sum(shares * jnp.log(shares), -1) / np.log(signals.shape[-1])
+    return entropy.mean(-1) + jnp.mean((signals - found.sum(-2)) ** 2, -1)
 
 
 def search_parameters(
@@ -74,26 +74,29 @@ def search_parameters(
         particles: The size of the swarm.
         iterations: How often the swarm moves after its start.
     """
-    rows = jnp.asarray(windows, jnp.float32)
-    if rows.ndim != 2 or rows.size == 0:
+    rows = jnp.asarray(windows)
+    if rows.ndim != 2 or len(rows) == 0:
         raise UserError(f"The search needs windows as [n, time], not shape {rows.shape}.")
+    check_signals(rows, 2, "The search")
     if not np.isfinite(rows).all():
         raise UserError("The search needs finite windows, but they hold NaN or infinity.")
     if not 1 <= modes[0] <= modes[1]:
         raise UserError(f"The range of modes needs 1 <= least <= greatest, not {modes}.")
     if not 0 < alpha[0] <= alpha[1] < np.inf:
         raise UserError(f"The range of alpha needs 0 < least <= greatest, not {alpha}.")
-    if particles < 1 or iterations < 0:
-        raise UserError(
-            f"The swarm needs particles >= 1 and iterations >= 0, not {particles} and {iterations}."
-        )
+    check_at_least(1, particles=particles)
+    check_at_least(0, iterations=iterations)
     alphas = np.geomspace(*alpha, 1 + int(np.ceil(np.log(alpha[1] / alpha[0]) / _ALPHA_STEP)))
     counts = range(modes[0], modes[1] + 1)
 
     @functools.cache
     def setting_at(alpha_index: int, count_index: int) -> Setting:
         penalty, count = float(alphas[alpha_index]), counts[count_index]
-        costs = decomposition_cost(rows, modes=count, alpha=penalty)
+        costs = map_on_cores(
+            lambda window, alpha: decomposition_cost(window, modes=count, alpha=alpha),
+            rows,
+            penalty,
+        )
         return Setting(penalty, count, float(np.mean(np.asarray(costs, np.float64))))
 
     grid = (len(alphas), len(counts))
