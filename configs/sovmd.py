@@ -12,8 +12,8 @@ from jaxfd.config import default_config
 from jaxfd.errors import check_choice
 
 
-def get_config(variant: str = "short") -> ConfigDict:
-    check_choice("The variant", variant, ("short", "paper", "smoke"))
+def get_config(variant: str = "paper") -> ConfigDict:
+    check_choice("The variant", variant, ("paper", "smoke"))
     config = default_config()
     config.method = "sovmd"
 

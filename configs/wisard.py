@@ -17,11 +17,11 @@ def get_config(variant: str = "short") -> ConfigDict:
     check_choice("The variant", variant, ("short", "paper", "smoke"))
     config = default_config()
     config.method = "wisard"
+    config.data.window = 4096
+    config.wisard.bits = 32  # The best in the paper, and on our validation data.
 
     if variant == "paper":
         config.features.tries = 100
-        config.wisard.bits = 32
-        return config
 
     if variant == "smoke":
         config.data.simulated.specimens = 3

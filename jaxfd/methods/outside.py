@@ -1,10 +1,9 @@
 """Baselines that wrap an outside library. They are scored, but neither saved nor exported."""
 
-import importlib
+import importlib.util
 import warnings
 from collections.abc import Callable
 from functools import cache, partial
-from types import ModuleType
 from typing import Any
 
 import jax
@@ -38,14 +37,15 @@ def forest(config: ConfigDict, classes: int) -> Method:
 
 def minirocket(config: ConfigDict, classes: int) -> Method:
     """MiniRocket (Dempster et al., 2021): 10,000 features from fixed kernels, and a ridge."""
-    rockets = _optional("aeon.transformations.collection.convolution_based", "method=minirocket")
+    _require("aeon", "method=minirocket")
 
     def model(seed: int) -> list[Any]:
+        from aeon.transformations.collection.convolution_based import MiniRocket
         from sklearn.linear_model import RidgeClassifierCV
         from sklearn.preprocessing import StandardScaler
 
         ridge = RidgeClassifierCV(np.logspace(-3, 3, 10), class_weight="balanced")
-        return [rockets.MiniRocket(n_jobs=-1, random_state=seed), StandardScaler(), ridge]
+        return [MiniRocket(n_jobs=-1, random_state=seed), StandardScaler(), ridge]
 
     return _baseline(config, _raw, model, _MOST_RAW)
 
@@ -80,14 +80,16 @@ def emd() -> Extract:
 
     As with VMD, the frequencies rise. Modes that a signal lacks are zero.
     """
-    library = _optional("PyEMD", "sovmd.decomposition=emd")
+    _require("PyEMD", "sovmd.decomposition=emd")
 
     def decompose(settings: PyTree, signals: Any) -> np.ndarray:
+        from PyEMD import EMD
+
         *leading, time = signals.shape
         count = len(settings["modes"])
         modes = np.zeros((*leading, count, time), np.float32)
         for place in np.ndindex(*leading):
-            sifter = library.EMD(FIXE=_SIFTINGS)
+            sifter = EMD(FIXE=_SIFTINGS)
             sifter.emd(np.asarray(signals, float)[place], max_imf=count)
             found = sifter.get_imfs_and_residue()[0][:count]
             modes[place][count - len(found) :] = found[::-1]
@@ -96,13 +98,9 @@ def emd() -> Extract:
     return decompose
 
 
-def _optional(module: str, setting: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        raise UserError(
-            f'{setting} needs {error.name}: pip install ".[baselines]" in a clone.'
-        ) from error
+def _require(package: str, setting: str) -> None:
+    if not importlib.util.find_spec(package):
+        raise UserError(f'{setting} needs {package}: pip install ".[baselines]" in a clone.')
 
 
 def _raw(settings: PyTree, windows: Any) -> np.ndarray:

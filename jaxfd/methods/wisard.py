@@ -81,9 +81,11 @@ def _learn(
 ) -> Learned:
     """Fits a classifier to each set, and keeps the best on validation data."""
     held = Windows.of(task.validation, task, train.grid, MOST_VALIDATED)
+    # Selection fits hundreds of trees, so it gets fewer windows than the classifier.
+    some = Windows.of(task.train, task, train.grid, max(2000, 50 * len(task.classes)))
     models, orders = {}, {}
     for name in sets:
-        chosen = feature_sets.select(name, config, train, len(task.classes))
+        chosen = feature_sets.select(name, config, some, len(task.classes))
         features = train.features(feature_sets.extract, chosen.extractor)[:, chosen.columns]
         params = {
             "extractor": chosen.extractor,
@@ -107,5 +109,6 @@ def _learn(
         "validation_by_set": {name: 1 - float(order[0]) for name, order in orders.items()},
     }
     exhibits = {"tree": chosen.tree._asdict(), "names": np.array(chosen.names)}
+    exhibits["kept"] = chosen.columns
     exhibits["curves"] = {name: one.curves for name, (one, _) in models.items()}
     return Learned(params, details, exhibits)

@@ -26,7 +26,7 @@ def tsne_figure(features: Features, classes: Sequence[str], title: str) -> Figur
     deep.tick_params(label1On=False, color="none")
     for axes, dimensions in ((flat, 2), (deep, 3)):
         _draw_classes(axes, embed(features.vectors, dimensions), features.labels, classes, names)
-    add_legend(figure, _class_keys(names))
+    add_legend(figure, class_keys(names))
     return figure
 
 
@@ -36,7 +36,7 @@ def tsne_gallery(maps: Mapping[Run, Features], title: str) -> Figure:
     figure, grid = panels(title, [run.name for run in maps], 0.45 + legend_height(names))
     for axes, (run, features) in zip(grid, maps.items(), strict=True):
         _draw_classes(axes, embed(features.vectors, 2), features.labels, run.classes, names, ms=3)
-    add_legend(figure, _class_keys(names))
+    add_legend(figure, class_keys(names))
     return figure
 
 
@@ -55,7 +55,7 @@ def domains_figure(
     by_domain.plot(*theirs.T, "o", color=_DOMAINS["Target"], ms=4, markeredgewidth=0)
     _draw_classes(by_class, ours, source.labels, classes, names, **hollow)
     _draw_classes(by_class, theirs, target.labels, classes, names)
-    add_legend(figure, [*zip(_DOMAINS, by_domain.lines, strict=True), *_class_keys(names)])
+    add_legend(figure, [*zip(_DOMAINS, by_domain.lines, strict=True), *class_keys(names)])
     return figure
 
 
@@ -106,13 +106,13 @@ def _present(maps: Mapping[Run, Features]) -> list[str]:
     return [*{run.classes[n]: None for run, one in maps.items() for n in np.unique(one.labels)}]
 
 
-def _look(kind: int) -> dict[str, Any]:
+def class_look(kind: int) -> dict[str, Any]:
     marker = _MARKERS[kind // 10 % len(_MARKERS)]
     return {"color": f"C{kind % 10}", "marker": marker, "linestyle": "", "markeredgewidth": 0}
 
 
-def _class_keys(names: Sequence[str]) -> list[tuple[str, Line2D]]:
-    return [(name, Line2D([], [], **_look(kind))) for kind, name in enumerate(names)]
+def class_keys(names: Sequence[str]) -> list[tuple[str, Line2D]]:
+    return [(name, Line2D([], [], **class_look(kind))) for kind, name in enumerate(names)]
 
 
 def _draw_classes(
@@ -126,6 +126,6 @@ def _draw_classes(
     # A line of markers draws much faster than a scatter, which 3-D axes sort and shade.
     for number in np.unique(labels):
         look: dict[str, Any] = (
-            _look(legend.index(classes[number])) | {"ms": 4, "alpha": 0.8} | style
+            class_look(legend.index(classes[number])) | {"ms": 4, "alpha": 0.8} | style
         )
         axes.plot(*points[labels == number].T, **look)

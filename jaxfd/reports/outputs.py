@@ -62,6 +62,14 @@ def read_examples(run: Run) -> Examples | None:
     return Examples(windows, labels, predicted, rate)
 
 
+def read_exhibits(run: Run) -> dict[str, np.ndarray]:
+    """Returns what the same trial's method left to be drawn, if anything."""
+    if not (path := run.shown_trial.exhibits).exists():
+        return {}
+    with _outputs(path) as exhibits:
+        return dict(exhibits)
+
+
 def read_right_answers(run: Run) -> np.ndarray | None:
     """Counts the windows that were classified rightly, over all seeds, for each test recording.
 

@@ -3,7 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from jaxfd.errors import some
-from jaxfd.reports import example_sections, feature_sections, score_tables, transfer_sections
+from jaxfd.reports import (
+    classical_sections,
+    example_sections,
+    feature_sections,
+    score_tables,
+    transfer_sections,
+)
 from jaxfd.reports.blocks import Block, Caution, Plot, chosen, run_title
 from jaxfd.reports.comparisons import ALL_PAIRS, pairs, significance_table
 from jaxfd.reports.plots import MAX_LABELLED, confusion_figure
@@ -39,6 +45,8 @@ def sections(study: Study) -> dict[str, list[Block]]:
         "Noise": _noise(study),
         "Curves": _curves(study, drawn),
         "Confusion": _confusion(study, scored(drawn), scored(best)[:_MOST_DETAILED]),
+        "Modes and entropies": classical_sections.modes(detailed),
+        "Feature selection": classical_sections.selection(detailed),
         "Evidence": example_sections.evidence(detailed),
         "t-SNE": feature_sections.tsne(study, drawn, detailed),
         "Correlation": feature_sections.correlation(study, drawn),
