@@ -57,7 +57,7 @@ def test_a_signal_gives_the_same_bits_in_any_batch():
     signals, alpha = noisy(6).reshape(2, 3, TIME), np.float32([100, 700, 3000])
     direct = vmd(signals, modes=MODES, alpha=alpha)
     traced = jax.jit(lambda x, alpha: vmd(x, modes=MODES, alpha=alpha))(signals, alpha)
-    alone = vmd(signals[1, 2], modes=MODES, alpha=3000)
+    alone = jax.jit(lambda: vmd(signals[1, 2], modes=MODES, alpha=3000))()  # Nothing is traced.
     assert len(np.unique(direct.sweeps)) > 3
     same = chex.assert_trees_all_equal if jax.default_backend() == "cpu" else assert_close
     same(direct, traced)

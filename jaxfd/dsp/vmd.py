@@ -59,7 +59,7 @@ def vmd(
         modes: How many modes to extract. They start evenly spaced from frequency 0.
         alpha: The bandwidth penalty, larger for narrower modes; broadcast to the leading axes.
         tau: The step of the dual ascent, which makes the modes add up to the signal; 0 lets them
-            leave noise out. Below 4, where the ascent would diverge. It is compiled in.
+            leave noise out. It must be below 4, and is compiled in.
         tolerance: A signal stops once a sweep changes its modes' spectra by a sum of squares of
             at most `2 * time * tolerance`, or by no more than rounding.
         max_sweeps: Where it stops otherwise.
@@ -94,12 +94,30 @@ def map_on_cores(function: Callable[..., Any], signals: Any, alpha: Any) -> Any:
     *leading, time = signals.shape
     rows = np.asarray(signals, np.float32).reshape(-1, time)
     alphas = np.broadcast_to(np.asarray(alpha, np.float32), leading).ravel()
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(lambda *row: jax.device_get(function(*row)), rows, alphas))
+    results: list[Any] = [None] * len(rows)
+    waiting = iter(range(len(rows)))
+
+    def work() -> None:
+        try:
+            for row in waiting:
+                results[row] = jax.block_until_ready(function(rows[row], alphas[row]))
+        finally:
+            list(waiting)  # After an error or an interrupt, this stops the other threads.
+
+    # This thread works too, on values even if a caller is being traced.
+    with ThreadPoolExecutor(_cores()) as pool, jax.core.eval_context():
+        others = [pool.submit(work) for _ in range(min(_cores(), len(rows)) - 1)]
+        work()
+        for other in others:
+            other.result()
     return jax.tree.map(
         lambda *parts: jax.device_put(np.stack(parts).reshape((*leading, *parts[0].shape))),
         *results,
     )
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _check_values(*, least: float, **arrays: ArrayLike) -> None:
@@ -131,7 +149,8 @@ def _vmd(
 
     def decompose(signal: jax.Array, alpha: jax.Array, *, cpu: bool) -> Decomposition:
         # A power of two scales exactly, and keeps squares within float32's range.
-        scale = jnp.ldexp(1.0, jnp.clip(jnp.frexp(jnp.abs(signal).max())[1], -60, 126))
+        exponent = jnp.frexp(jnp.abs(signal).max())[1]
+        scale = jnp.ldexp(np.float32(1), jnp.clip(exponent, -60, 126))
         spectrum = _to_spectrum(signal / scale)
         rounding = _RESOLUTION * jnp.sum(spectrum**2)
         limit = jnp.maximum(2 * time * tolerance / scale / scale, rounding)
