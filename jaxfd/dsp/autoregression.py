@@ -11,7 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxfd.dsp.per_signal import centre, check_at_least, check_signals, dot, map_signals, rescale
+from jaxfd.dsp.per_signal import (
+    centre,
+    check_at_least,
+    check_signals,
+    dot,
+    map_signals,
+    rescale,
+    stored,
+)
 
 _METHODS = ("yule_walker", "burg")
 _FREQUENCIES = (np.arange(16) + 0.5) / 32  # Of the spectrum's features, in cycles per sample.
@@ -139,7 +147,7 @@ def _lattice(signal: jax.Array, *, order: int, methods: tuple[str, ...]) -> jax.
     def step(state: tuple[_Errors, jax.Array], lag: jax.Array) -> Any:
         (f, b), variance = state
         # The energies of f - b and f + b give k within [-1, 1], and 1 - k^2 without cancellation.
-        apart, together = dot((f + signs * b) ** 2, jnp.ones(len(t)))
+        apart, together = _energies(f + signs * b)
         energy = jnp.maximum(apart + together, _TINY)
         k = (apart - together) / energy
         variance *= 4 * (apart / energy) * (together / energy)
@@ -149,3 +157,11 @@ def _lattice(signal: jax.Array, *, order: int, methods: tuple[str, ...]) -> jax.
     power = jnp.full(len(methods), jnp.mean(scaled**2) * unit * unit)
     lags = jnp.arange(1, order + 1)
     return jnp.stack(lax.scan(step, (align(rows, rows, 1), power), lags, unroll=2)[1])
+
+
+def _energies(errors: jax.Array) -> jax.Array:
+    """Sums squares over the last axis, in the spelling that this JAX vectorises on a CPU."""
+    *leading, time = errors.shape
+    if jax.__version_info__ < (0, 11):
+        return dot(jnp.ones(time), (errors**2).reshape(-1, time).T).reshape(leading)
+    return stored(errors**2).sum(axis=-1)

@@ -41,8 +41,8 @@ def map_signals(function: Callable[..., jax.Array], x: jax.Array, *others: jax.A
         return jnp.where(jnp.isnan(jnp.sum(signal - signal)), jnp.nan, function(signal, *scalars))
 
     def in_turn(*rows: jax.Array) -> jax.Array:
-        # Stored, or a batch of one would fuse with its surroundings and round differently.
-        return lax.map(lambda row: stored(guarded(*row)), rows)
+        # Stored, so that the work on a signal is not fused with the loop's indexing.
+        return lax.map(lambda row: stored(guarded(stored(row[0]), *row[1:])), rows)
 
     results = lax.platform_dependent(*rows, cpu=in_turn, default=jax.vmap(guarded))
     return results.reshape((*leading, *results.shape[1:]))
