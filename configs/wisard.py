@@ -1,6 +1,6 @@
 """Statistical, histogram or ARMA features, selected by a C4.5 tree and classified by WiSARD.
 
-python launch.py --config=configs/wisard.py          # coarse searches, and the best set on validation data
+python launch.py --config=configs/wisard.py          # the best set on validation data
 python launch.py --config=configs/wisard.py:paper    # tries every number of bins and every order
 python launch.py --config=configs/wisard.py:smoke    # a tiny model, to try an installation
 

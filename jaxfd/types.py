@@ -87,12 +87,16 @@ class Source:
 
 @dataclass(frozen=True)
 class Dataset:
-    """A `Source` that has been read, checked and brought to one rate."""
+    """A `Source` that has been read, checked and brought to one rate.
+
+    It is `low_passed` if the rates were mixed, and new recordings must then be so too.
+    """
 
     classes: tuple[str, ...]
     recordings: tuple[Recording, ...]
     simulated: bool = False
     notes: tuple[str, ...] = ()
+    low_passed: bool = False
 
 
 @dataclass(frozen=True)
@@ -121,3 +125,10 @@ class Prediction(NamedTuple):
 
     logits: jax.Array  # [batch, classes]
     features: jax.Array  # [batch, features]
+
+
+class Scores(NamedTuple):
+    """What a finished model says about windows."""
+
+    probabilities: jax.Array  # [batch, classes], calibrated
+    novelty: jax.Array  # [batch]; above 1, a window is unknown

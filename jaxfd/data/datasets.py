@@ -62,7 +62,7 @@ def load_dataset(config: ConfigDict) -> Dataset:
         recordings[index] = (
             replace(one, signal=store.keep(np.asarray(one.signal))) if mixed else one
         )
-    dataset = Dataset(source.classes, tuple(recordings), source.simulated, tuple(notes))
+    dataset = Dataset(source.classes, tuple(recordings), source.simulated, tuple(notes), mixed)
     return _apart(dataset) if two_folders else dataset
 
 
@@ -71,7 +71,9 @@ def _apart(both: Dataset) -> TwoFolders:
     target = tuple(one for one in both.recordings if one.name.startswith(PREFIX))
     if not target:
         raise UserError("Every recording of the target is a copy of one in the source.")
-    return TwoFolders(both.classes, source, notes=both.notes, target=target)
+    return TwoFolders(
+        both.classes, source, notes=both.notes, low_passed=both.low_passed, target=target
+    )
 
 
 def _open(config: ConfigDict) -> Source:

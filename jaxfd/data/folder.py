@@ -41,9 +41,9 @@ def open_folder(config: ConfigDict) -> Source:
         raise UserError("data.name=folder needs --config.data.dir=FOLDER.")
     root, entries, notes = list_folder(location)
     classes = tuple(sorted({entry.label for entry in entries}, key=natural))
-    if not 2 <= len(classes) <= MAX_CLASSES:
+    if not 1 <= len(classes) <= MAX_CLASSES:
         raise UserError(
-            f"Training needs 2 to {MAX_CLASSES:,} classes, but {location} has "
+            f"Training needs 1 to {MAX_CLASSES:,} classes, but {location} has "
             f"{len(classes):,}{f' ({some(classes)})' if classes else ''}. Give each class a "
             "subfolder, or list the files in a manifest.csv with the columns file and label. "
             + " ".join(notes)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxfd.evaluation.calibration import calibration_error
 from jaxfd.evaluation.metrics import confusion_scores, over_seeds
 
 
@@ -35,6 +36,7 @@ def pool_trials(trials: Sequence[dict[str, Any]], classes: Sequence[str]) -> dic
         },
         "confusion": confusions.sum(0).tolist(),
         "noise": _pool_noise(trials),
+        **(_pool_trust(trials) if all("reliability" in trial for trial in trials) else {}),
     }
 
 
@@ -74,6 +76,30 @@ def _pool_noise(trials: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         for snr in taken[0]
         if all(snr in tests for tests in taken)
     ]
+
+
+def _pool_trust(trials: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Pools the tests of the confidence and of `unknown`."""
+    seeds = _by_seed(trials).values()
+    bins = [np.sum([one["reliability"] for one in folds], axis=0) for folds in seeds]
+    rejected = [
+        np.average([one["rejected"] for one in folds], weights=[one["windows"] for one in folds])
+        for folds in seeds
+    ]
+    by_class: dict[str, list[dict[str, float]]] = {}
+    for trial in trials:
+        for name, scores in trial["left_out"].items():
+            by_class.setdefault(name, []).append(scores)
+    left_out = {
+        name: {key: float(np.mean([one[key] for one in tests])) for key in tests[0]}
+        for name, tests in by_class.items()
+    }
+    return {
+        "calibration_error": over_seeds([*map(calibration_error, bins)]),
+        "reliability": np.sum(bins, axis=0).tolist(),
+        "rejected": over_seeds(rejected),
+        "left_out": left_out,
+    }
 
 
 def _overall(seeds: Sequence[dict[str, np.ndarray]]) -> dict[str, Any]:

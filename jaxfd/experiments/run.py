@@ -61,6 +61,8 @@ def run_experiment(
     with open_run(path, manifest) as run:
         stored = read_json(run.manifest)
         notes = [*dataset.notes, *dict.fromkeys(note for split in splits for note in split.notes)]
+        if len(material.classes) == 1:
+            notes.append("With one class, this is a detector: it answers that class or unknown.")
         if stored["fingerprints"]["code"] != manifest["fingerprints"]["code"]:
             notes.append(
                 "Other code began this run, and its work is kept. A new --workdir retrains."
@@ -167,6 +169,7 @@ def _manifest(config: ConfigDict, material: Material) -> dict[str, Any]:
             "simulated": dataset.simulated,
             "classes": list(material.classes),
             "rate": dataset.recordings[0].rate,
+            "low_passed": dataset.low_passed,
             "channels": dataset.recordings[0].signal.shape[1],
             "recordings": len(dataset.recordings),
         },

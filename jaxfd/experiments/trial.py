@@ -12,17 +12,19 @@ from scipy.special import softmax
 from jaxfd.data.splits import Split
 from jaxfd.data.windows import Grid, cut_windows, per_window, sample_windows, window_labels
 from jaxfd.errors import UserError
+from jaxfd.evaluation.calibration import reliability
 from jaxfd.evaluation.metrics import confusion_matrix, confusion_scores, cross_entropy
 from jaxfd.evaluation.noise import with_noise
 from jaxfd.evaluation.samples import EMBEDDED_WINDOWS, embedded, examples, narrowed
 from jaxfd.evaluation.scoring import Predict, predict_batches, window_batches
+from jaxfd.methods.judge import fit_judge, leave_classes_out, novelty_of
 from jaxfd.methods.method import Fitted, Method
 from jaxfd.reports.plots import confusion_png
 from jaxfd.storage.events import Events
 from jaxfd.storage.files import write_arrays, write_json, write_model
 from jaxfd.storage.projector import write_embedding
 from jaxfd.storage.run_folder import TrialFolder
-from jaxfd.types import Recording
+from jaxfd.types import PyTree, Recording
 
 _OVERALL = ("accuracy", "macro_f1")
 
@@ -45,13 +47,17 @@ def finish_trial(
     `title` names the data and the split in TensorBoard. `snrs` are those of the noisy tests, in dB.
     """
     started = time.perf_counter()
+    judge = fit_judge(method, fitted.params, split.task, grid)
     if method.portable:
         write_model(folder.model, fitted.params)
+        write_model(folder.judge, judge)
     if fitted.exhibits:
         write_model(folder.exhibits, fitted.exhibits)
     model = partial(_apply, method.cached or method.predict, fitted, grid, folder)
-    outputs, logits = _outputs(model, split, grid)
+    outputs, logits = _outputs(model, judge, split, grid)
     scores = _scores(model, split, grid, outputs["label"], logits, snrs) if split.test else {}
+    if split.test:
+        scores |= _trust(outputs, split, grid)
     seconds = time.perf_counter() - started
 
     write_arrays(folder.outputs, outputs)
@@ -88,7 +94,9 @@ def _apply(
     return logits, narrowed(features)
 
 
-def _outputs(model: _Model, split: Split, grid: Grid) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def _outputs(
+    model: _Model, judge: PyTree, split: Split, grid: Grid
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Returns test.npz and the logits: of the test data, or else of the unlabelled target."""
     classes, tested = split.task.classes, split.test or split.adaptation
     numbers = np.unique([one.name for one in tested], return_inverse=True)[1]
@@ -97,6 +105,9 @@ def _outputs(model: _Model, split: Split, grid: Grid) -> tuple[dict[str, np.ndar
     sample = embedded(labels)
     logits, features = model(tested, sample)
     outputs = {"label": labels, "predicted": logits.argmax(1), "recording": recordings}
+    probabilities = softmax(judge["sharpness"] * logits.astype(float), axis=1)
+    outputs["confidence"] = probabilities.max(1).astype(np.float32)
+    outputs["novelty"] = novelty_of(judge, tested, grid)
     outputs |= {"sample": sample, "features": features}
     shown = labels if split.test else outputs["predicted"]
     outputs["examples"], outputs["example_index"] = examples(tested, shown, grid)
@@ -106,7 +117,7 @@ def _outputs(model: _Model, split: Split, grid: Grid) -> tuple[dict[str, np.ndar
         outputs["source_label"] = window_labels(source, classes, grid)
     if not split.test:
         sums = np.zeros((numbers.max() + 1, len(classes)))
-        np.add.at(sums, recordings, softmax(logits.astype(float), axis=1))
+        np.add.at(sums, recordings, probabilities)
         outputs["probabilities"] = sums / np.bincount(recordings)[:, None]
     return outputs, logits
 
@@ -129,6 +140,17 @@ def _scores(
         return {"snr_db": snr} | counted(model(windows)[0])
 
     return counted(logits) | {"loss": cross_entropy(labels, logits), "noise": [*map(noisy, snrs)]}
+
+
+def _trust(outputs: dict[str, np.ndarray], split: Split, grid: Grid) -> dict[str, Any]:
+    """Tests the confidence and `unknown`."""
+    right = outputs["label"] == outputs["predicted"]
+    return {
+        "reliability": reliability(outputs["confidence"], right).tolist(),
+        "rejected": float(np.mean(outputs["novelty"] > 1)),
+        # With a target, the source's classes would be told from another domain, not each other.
+        "left_out": {} if split.domains else leave_classes_out(split.task, split.test, grid),
+    }
 
 
 def _log(

@@ -13,14 +13,14 @@ from jaxfd.classical.tree import LEAF
 from jaxfd.dsp.autoregression import arma_features_by_order, arma_names
 from jaxfd.dsp.statistics import STATISTICS, histogram_features, statistical_features
 from jaxfd.errors import UserError, check_choice
+from jaxfd.evaluation.inner_folds import thirds
 from jaxfd.methods.feature_cache import remembered
-from jaxfd.methods.two_stage import Windows
+from jaxfd.methods.labelled import Windows
 from jaxfd.types import PyTree
 
 SETS = ("statistical", "histogram", "arma")
 
 _BINS, _ORDERS = (2, 100), (1, 40)  # The ranges that are searched.
-_FOLDS = 3
 
 
 class Selection(NamedTuple):
@@ -94,7 +94,7 @@ def select(name: str, config: ConfigDict, train: Windows, classes: int) -> Selec
     if not (config.select and columns.size):
         varying = features.min(0) < features.max(0)
         columns = np.flatnonzero(varying | ~varying.any())
-    elif not config.count and _folds(train.labels):
+    elif not config.count and thirds(train.labels):
         columns, by_count = remembered(_best_prefix, features, train.labels, classes)
         curves["count"] = np.array([np.arange(len(by_count)) + 1, by_count])
     if (channels := features.shape[1] // len(names)) > 1:
@@ -142,24 +142,15 @@ def _units(features: np.ndarray) -> np.ndarray:
     return np.ldexp(1.0, np.frexp(features.std(0, dtype=float))[1])
 
 
-def _folds(labels: np.ndarray) -> list[np.ndarray]:
-    """Holds out each third of each class in turn. Neighbouring windows are alike, and stay together."""
-    thirds = np.zeros(len(labels), int)
-    for label in np.unique(labels):
-        members = np.flatnonzero(labels == label)
-        thirds[members] = np.arange(len(members)) * _FOLDS // len(members)
-    return [thirds == fold for fold in np.unique(thirds)] if thirds.any() else []
-
-
 def _accuracy(features: np.ndarray, labels: np.ndarray, classes: int) -> float:
     right = 0
-    for held in _folds(labels):
+    for held in thirds(labels):
         tree = unitless_tree(features[~held], labels[~held], classes)
-        right += np.count_nonzero(tree_labels(tree, features[held]) == labels[held])
+        right += int(np.sum(tree_labels(tree, features[held]) == labels[held]))
     return right / len(labels)
 
 
 def _best_prefix(
     features: np.ndarray, labels: np.ndarray, classes: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    return select_features(features / _units(features), labels, classes, _folds(labels))
+    return select_features(features / _units(features), labels, classes, thirds(labels))

@@ -28,6 +28,7 @@ class Method(NamedTuple):
         cached: Gives what `predict` does, but outside JAX, reusing features from earlier trials.
         portable: False for a baseline that wraps an outside library. Its `predict` is not JAX,
             and it is scored but not saved.
+        adapts: Whether it learns from a task's target, which then counts as known.
     """
 
     fit: Callable[[Task, Sequence[int], Sequence[TrialFolder]], list[Fitted]]
@@ -35,3 +36,4 @@ class Method(NamedTuple):
     side_by_side: Callable[[Task], int] = lambda task: 1
     cached: Predict | None = None
     portable: bool = True
+    adapts: bool = False

@@ -85,7 +85,7 @@ def assemble(
     predict = _predictor(folded_model, recipe.front_end)
     rates = Rates.from_config(config)._replace(weights=weights)
     fit = partial(_fit, config, shapes, rates, predict)
-    return Method(fit, predict, partial(_seeds, config, shapes))
+    return Method(fit, predict, partial(_seeds, config, shapes), adapts=recipe.domains > 1)
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,9 @@ from jaxfd.errors import UserError
 from jaxfd.evaluation.calibration import fit_sharpness
 from jaxfd.methods import two_stage
 from jaxfd.methods.feature_cache import Extract
+from jaxfd.methods.labelled import Windows
 from jaxfd.methods.method import Method
-from jaxfd.methods.two_stage import Learned, Windows
+from jaxfd.methods.two_stage import Learned
 from jaxfd.types import Prediction, PyTree, Task
 
 _MOST_RAW = 4096  # Windows for a model of raw samples, whose time grows with their square.

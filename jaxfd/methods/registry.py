@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ml_collections import ConfigDict
 
 from jaxfd.errors import check_choice
-from jaxfd.methods import adaptation, network, outside, sovmd, wisard
+from jaxfd.methods import adaptation, detector, network, outside, sovmd, wisard
 from jaxfd.methods.method import Method
 
 METHODS: dict[str, Callable[[ConfigDict, int], Method]] = {
@@ -22,6 +22,9 @@ METHODS: dict[str, Callable[[ConfigDict, int], Method]] = {
 
 
 def build_method(config: ConfigDict, classes: int) -> Method:
-    """Sets up `config.method` for that many classes, or raises if its settings are wrong."""
+    """Sets up `config.method` for that many classes, or raises if its settings are wrong.
+
+    One class leaves nothing to classify, so any method then gives the detector.
+    """
     check_choice("method", config.method, METHODS)
-    return METHODS[config.method](config, classes)
+    return detector.build() if classes == 1 else METHODS[config.method](config, classes)

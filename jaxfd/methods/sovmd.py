@@ -15,9 +15,10 @@ from jaxfd.dsp.vmd import vmd
 from jaxfd.errors import UserError, check_choice
 from jaxfd.methods import two_stage
 from jaxfd.methods.feature_cache import Extract, remembered
+from jaxfd.methods.labelled import Windows
 from jaxfd.methods.method import Method
 from jaxfd.methods.outside import emd
-from jaxfd.methods.two_stage import Learned, Windows, moments, standardised
+from jaxfd.methods.two_stage import Learned, moments, standardised
 from jaxfd.types import Prediction, PyTree, Task
 
 ENTROPIES = {
@@ -84,7 +85,7 @@ def _classify(params: PyTree, entropies: jax.Array) -> Prediction:
 
 
 def feature_space(entropies: Any, highest: int, scales: int) -> Any:
-    """MsFFS: the first scales of the highest modes, from [..., modes, scales]. 0 keeps all modes."""
+    """MsFFS: the first scales of the highest modes, from [..., modes, scales]. 0 keeps all."""
     return entropies[..., -highest:, :scales]
 
 

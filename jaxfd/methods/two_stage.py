@@ -8,47 +8,17 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from jaxfd.data.windows import Grid, window_labels
-from jaxfd.errors import UserError
-from jaxfd.evaluation.scoring import Predict, predict_batches, window_batches
+from jaxfd.data.windows import Grid
+from jaxfd.evaluation.scoring import Predict
 from jaxfd.methods.feature_cache import Extract, extracted
+from jaxfd.methods.labelled import Windows
 from jaxfd.methods.method import Fitted, Method
-from jaxfd.methods.validation import some_windows, validator
-from jaxfd.types import Prediction, PyTree, Recording, Task
+from jaxfd.methods.validation import validator
+from jaxfd.types import Prediction, PyTree, Task
 
 MOST_WINDOWS = 16_384  # Of the training data; more would add time, and little else.
 
 Classify = Callable[[PyTree, Any], Prediction]  # From the parameters and extracted features.
-
-
-class Windows(NamedTuple):
-    """Labelled windows, class by class and in the order of their recordings."""
-
-    windows: list[Recording]
-    labels: np.ndarray
-    grid: Grid
-
-    @classmethod
-    def of(cls, stretches: Sequence[Recording], task: Task, grid: Grid, most: int) -> "Windows":
-        windows = some_windows(stretches, grid, most)
-        return cls(windows, window_labels(windows, task.classes, grid), grid)
-
-    def samples(self) -> np.ndarray:
-        """[windows, time, channels]"""
-        return np.stack([np.asarray(one.signal) for one in self.windows])
-
-    def features(self, extract: Extract, settings: PyTree) -> np.ndarray:
-        """[windows, ...]"""
-        batches = window_batches(self.windows, self.grid)
-        rows = np.concatenate([extracted(extract, settings, one)[:n] for one, n in batches])
-        if not (finite := np.isfinite(rows.reshape(len(rows), -1)).all(1)).all():
-            name = self.windows[finite.argmin()].name
-            raise UserError(f"The features of {name} are not finite. Rescale its samples.")
-        return rows
-
-    def logits(self, predict: Predict, params: PyTree) -> np.ndarray:
-        """[windows, classes]"""
-        return predict_batches(predict, params, window_batches(self.windows, self.grid))[0]
 
 
 class Learned(NamedTuple):
@@ -93,7 +63,7 @@ def moments(features: np.ndarray) -> dict[str, np.ndarray]:
     """Returns the `mean` and `std` of each column. A constant one gets a deviation of 1."""
     mean, std = features.mean(0, dtype=float), features.std(0, dtype=float)
     varies = features.min(0) < features.max(0)
-    return {"mean": np.float32(mean), "std": np.float32(np.where(varies, std, 1))}
+    return {"mean": mean.astype(np.float32), "std": np.where(varies, std, 1).astype(np.float32)}
 
 
 def standardised(features: Any, moments: PyTree) -> Any:

@@ -14,8 +14,9 @@ from jaxfd.errors import check_choice
 from jaxfd.evaluation.calibration import fit_sharpness
 from jaxfd.evaluation.metrics import cross_entropy
 from jaxfd.methods import feature_sets, two_stage
+from jaxfd.methods.labelled import Windows
 from jaxfd.methods.method import Method
-from jaxfd.methods.two_stage import Classify, Learned, Windows, moments, standardised
+from jaxfd.methods.two_stage import Classify, Learned, moments, standardised
 from jaxfd.methods.validation import MOST_VALIDATED
 from jaxfd.types import Prediction, PyTree, Task
 

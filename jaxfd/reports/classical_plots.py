@@ -34,8 +34,8 @@ def entropy_figure(entropies: np.ndarray, classes: Sequence[str], title: str) ->
     figure, grid = panels(title, names, 0.9 + legend_height(classes), height=1.7, ticks=True)
     for mode, axes in enumerate(grid):
         for number, curve in enumerate(entropies[:, mode]):
-            look = class_look(number) | {"linestyle": "-", "linewidth": 0.8, "ms": 2}
-            axes.plot(np.arange(scales) + 1, curve, **look)
+            (line,) = axes.plot(np.arange(scales) + 1, curve, **class_look(number))
+            line.set(linestyle="-", linewidth=0.8, markersize=2)
         axes.set_xlabel("Scale")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     figure.supylabel("Entropy", fontsize=9)

@@ -24,16 +24,18 @@ def data_title(data: dict[str, Any]) -> str:
 def summary(results: dict[str, Any], run: RunFolder) -> str:
     """Returns the split, the scores and where to look next, from the content of results.json."""
     test, seeds = results["test"], len(results["seeds"])
+    saved = [*run.trials.glob("*/model.npz")][:1]
     return "\n".join(
         [
             f"{results['name']} on {data_title(results['data'])}, {seeds} seed{'s' * (seeds > 1)}",
             *split_lines(results["split"]),
             *map(printable, results["notes"]),
             "",
-            *([*_class_table(test), ""] if test else []),
+            *([*_class_table(test), ""] if test and len(test["per_class"]) > 1 else []),
             *(_score_lines(results) if test else _prediction_lines(results, run)),
             "",
             *_next_steps(run.results, run.tensorboard),
+            *(f"Predict: jaxfd predict {shlex.quote(str(run.path))} FILE..." for _ in saved),
         ]
     )
 
@@ -145,6 +147,8 @@ def _prediction_lines(results: dict[str, Any], run: RunFolder) -> list[str]:
 
 def _score_lines(results: dict[str, Any]) -> list[str]:
     test, baselines = results["test"], results["baselines"]
+    if len(test["per_class"]) == 1:
+        return [f"The detector calls {_spread(test['rejected'])} of the test windows unknown."]
     lines = [f"Test {_overall(test)}"]
     if test["accuracy"]["ci95"]:
         low, high = (_percent(min(max(end, 0), 1)) for end in test["accuracy"]["ci95"])
@@ -154,6 +158,16 @@ def _score_lines(results: dict[str, Any]) -> list[str]:
         *(f"With noise at {one['snr_db']:g} dB: {_overall(one)}" for one in test.get("noise", ())),
         f"Chance scores {_percent(baselines['chance'])}, the commonest class "
         f"{_percent(baselines['majority'])}, and loudness alone {_percent(baselines['loudness'])}.",
+        *_trust_lines(test),
+    ]
+
+
+def _trust_lines(test: dict[str, Any]) -> list[str]:
+    if "rejected" not in test:
+        return []
+    return [
+        f"Confidence is off by {_percent(test['calibration_error']['mean'])} on average, and "
+        f"{_percent(test['rejected']['mean'])} of the test windows would be called unknown."
     ]
 
 

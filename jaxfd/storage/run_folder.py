@@ -28,6 +28,7 @@ class TrialFolder:
     events: Path
     curves: Path
     model: Path
+    judge: Path
     exhibits: Path
     outputs: Path
     scores: Path
@@ -55,6 +56,7 @@ class RunFolder:
             events=self.tensorboard / name,
             curves=folder / "curves.json",
             model=folder / "model.npz",
+            judge=folder / "judge.npz",
             exhibits=folder / "exhibits.npz",
             outputs=folder / "test.npz",
             scores=folder / "scores.json",
