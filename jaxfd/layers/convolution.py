@@ -7,6 +7,7 @@ compiled loop. Both CPU spellings here reduce to matrix products.
 import jax
 import jax.numpy as jnp
 
+from jaxfd.layers.spelling import tuned_for_cpu
 from jaxfd.layers.tile_transforms import product_count, transforms
 
 
@@ -24,7 +25,7 @@ def conv1d(x: jax.Array, kernel: jax.Array, *, stride: int = 1, padding: int = 0
     """
     dtype, groups = x.dtype, x.shape[-1] // kernel.shape[1]
     kernel = kernel.astype(dtype)
-    if jax.default_backend() != "cpu":
+    if not tuned_for_cpu(x):
         return jax.lax.conv_general_dilated(
             x,
             kernel,

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxfd.layers.fence import fence, transpose
 from jaxfd.layers.products import matmul
+from jaxfd.layers.spelling import tuned_for_cpu
 from jaxfd.layers.tile_transforms import padded_transforms, transforms
 
 _FEW_CHANNELS = 8  # Fewer do not fill a vector register.
@@ -34,7 +35,7 @@ def conv2d(
         (n + 2 * padding - dilation * (size - 1) - 1) // stride + 1.
     """
     dtype, kernel = x.dtype, kernel.astype(x.dtype)
-    if jax.default_backend() != "cpu":
+    if not tuned_for_cpu(x):
         return jax.lax.conv_general_dilated(
             x,
             kernel,

@@ -3,6 +3,8 @@
 import jax
 from jax.experimental.xla_metadata import set_xla_metadata
 
+from jaxfd.layers.spelling import tuned_for_cpu
+
 
 def fence(x: jax.Array) -> jax.Array:
     """Returns `x`. On a CPU it is written to memory here, in row-major order, as is its gradient.
@@ -10,7 +12,7 @@ def fence(x: jax.Array) -> jax.Array:
     Arithmetic that is fused with a reshaping transpose is not vectorised, and is repeated for
     each of its users. `optimization_barrier` is removed too early to prevent that.
     """
-    return _fence(x) if jax.default_backend() == "cpu" else x
+    return _fence(x) if tuned_for_cpu(x) else x
 
 
 @jax.jit

@@ -29,7 +29,7 @@ class BlockAttention(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        pixels = x.reshape(len(x), -1, x.shape[-1])
+        pixels = x.reshape(x.shape[0], -1, x.shape[-1])
         summaries = jnp.stack([pixels.mean(1), maximum(pixels, axis=1)])
         x *= nn.sigmoid(bottleneck(summaries, use_bias=False).sum(0))[:, None, None]
         summaries = jnp.stack([x.mean(3), maximum(x, axis=3)], axis=-1)
@@ -59,7 +59,7 @@ class SelectiveKernel(nn.Module):
         hidden = Dense(32, use_bias=False, name="squeeze")((plain + dilated).mean((1, 2)))
         hidden = nn.relu(BatchNorm(name="norm")(hidden, train=train))
         scores = Dense(2 * channels, use_bias=False, name="excite")(hidden)
-        weights = nn.softmax(scores.reshape(len(x), 2, 1, 1, channels), axis=1)
+        weights = nn.softmax(scores.reshape(x.shape[0], 2, 1, 1, channels), axis=1)
         return plain * weights[:, 0] + dilated * weights[:, 1]
 
 

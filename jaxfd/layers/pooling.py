@@ -12,7 +12,7 @@ def pools(x: jax.Array, size: int) -> jax.Array:
     """
     counts = [length // size for length in x.shape[1:-1]]
     whole = x[:, *(slice(count * size) for count in counts)]
-    return whole.reshape(len(x), *(n for count in counts for n in (count, size)), x.shape[-1])
+    return whole.reshape(x.shape[0], *(n for count in counts for n in (count, size)), x.shape[-1])
 
 
 def band_means(x: jax.Array, bands: int) -> jax.Array:

@@ -3,10 +3,12 @@
 import jax
 import jax.numpy as jnp
 
+from jaxfd.layers.spelling import tuned_for_cpu
+
 
 def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
     """[..., m, k] @ [k, n], or [..., m, k] @ [..., k, n] with the same leading axes."""
-    if jax.default_backend() != "cpu":
+    if not tuned_for_cpu(a):
         return a @ b
     if b.ndim == 2:
         return _matmul(a.reshape(-1, len(b)), b).reshape(*a.shape[:-1], -1)
@@ -34,7 +36,7 @@ _matmul.defvjp(lambda a, b: (a @ b, (a, b)), _matmul_backward)
 
 def row_sums(x: jax.Array) -> jax.Array:
     """[..., n] -> [..., 1]. On a CPU, a product with ones sums short rows twice as fast."""
-    if jax.default_backend() != "cpu":
+    if not tuned_for_cpu(x):
         return x.sum(-1, keepdims=True)
     sums = x.reshape(-1, x.shape[-1]) @ jnp.ones(x.shape[-1], x.dtype)
     return sums.reshape(*x.shape[:-1], 1)

@@ -30,7 +30,7 @@ class WindowAttention(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        batch, channels = len(x), x.shape[-1]
+        batch, channels = x.shape[0], x.shape[-1]
         rows, columns = (_Axis(length, self.window, self.shifted) for length in x.shape[1:3])
         x = jnp.pad(x, ((0, 0), rows.padding, columns.padding, (0, 0)))
         x = jnp.roll(x, (-rows.shift, -columns.shift), (1, 2))

@@ -91,5 +91,5 @@ class SSGNet(nn.Module):
             "cnn": GatedBranch(self.activation, self.attention, name="cnn"),
         }
         means = [band_means(branches[name](x, train=train), self.bands) for name in self.branches]
-        features = jnp.concatenate(means, axis=-1).reshape(len(x), -1)
+        features = jnp.concatenate(means, axis=-1).reshape(x.shape[0], -1)
         return classify(Dropout(0.1, name="dropout")(features, train=train), self.classes)

@@ -26,5 +26,5 @@ class WDCNN(nn.Module):
         for index, sizes in enumerate(_CONVOLUTIONS):
             x = Conv(*sizes, use_bias=False, name=f"conv{index}")(x)
             x = NormActPool("relu", 2, name=f"norm{index}")(x, train=train)
-        x = Dense(100, name="hidden")(x.reshape(len(x), -1))
+        x = Dense(100, name="hidden")(x.reshape(x.shape[0], -1))
         return classify(nn.relu(BatchNorm(name="hidden_norm")(x, train=train)), self.classes)
