@@ -44,6 +44,7 @@ def train(
         validate: Returns the `loss` and `accuracy` of one seed's variables on the validation data.
         config: The `train` section.
         folders: Where each seed's curves go. The first also holds the checkpoints of all.
+            Without any, nothing is written or printed.
 
     Returns:
         Each seed's best; nothing on a host that only follows.
@@ -51,9 +52,12 @@ def train(
     if not hosts.is_writer():
         _follow(state, stepper)
         return []
-    name = folders[0].name + (f" and {len(folders) - 1} more" if len(folders) > 1 else "")
-    with Checkpoints(folders[0].checkpoints) as checkpoints, ExitStack() as stack:
-        state, best = checkpoints.restore((state, _no_best(state)))
+    best, seeds, name = _no_best(state), range(len(state.step)), ""
+    with ExitStack() as stack:
+        if folders:
+            name = folders[0].name + f" and {len(folders) - 1} more" * (len(folders) > 1)
+            checkpoints = stack.enter_context(Checkpoints(folders[0].checkpoints))
+            state, best = checkpoints.restore((state, best))
         hosts.order(start=True)
         stepper.start(state)
         if stepper.step:
@@ -73,17 +77,18 @@ def train(
 
             if stepper.step % config.eval_every == 0 or stepper.step == config.steps:
                 state = stepper.state()
-                each = [validate(_of_seed(state.variables, seed)) for seed in range(len(folders))]
+                each = [validate(_of_seed(state.variables, seed)) for seed in seeds]
                 log("validation", scores := jax.tree.map(lambda *seeds: np.array(seeds), *each))
                 best = _better(best, Best(state.variables, state.step, **scores))
                 for curve in curves:
                     curve.save()
-                checkpoints.save(stepper.step, (state, best))
+                if folders:
+                    checkpoints.save(stepper.step, (state, best))
 
             validation = f", best validation {np.mean(best.accuracy):.1%}" * bool(np.all(best.step))
             bar.set_postfix_str(f"loss {metrics['loss'].mean():.3f}{validation}", refresh=False)
             bar.update(count)
-    return [_of_seed(best, seed) for seed in range(len(folders))]
+    return [_of_seed(best, seed) for seed in seeds]
 
 
 def _follow(state: TrainState, stepper: Stepper) -> None:
@@ -125,6 +130,7 @@ def _check_finite(metrics: Mapping[str, np.ndarray], section: str, step: int) ->
 def _progress_bar(name: str, step: int, steps: int) -> tqdm:
     return tqdm(
         desc=name,
+        disable=not name,
         initial=step,
         total=steps,
         bar_format="{l_bar}{bar}| {n}/{total} steps, {remaining} left{postfix}",
