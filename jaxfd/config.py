@@ -70,6 +70,7 @@ def default_config() -> ConfigDict:
                 "weight_decay": 0.0,
             },
             "train": {
+                "init": "",  # A run whose network to start from; random weights if empty.
                 "steps": 1000,
                 "batch_size": 32,
                 "balanced": True,  # Draw every class equally often.

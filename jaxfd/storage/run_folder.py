@@ -41,6 +41,7 @@ class RunFolder:
         self.path = path
         self.manifest = path / "run.json"
         self.split = path / "split.json"
+        self.seen = path / "seen.json"
         self.results = path / "results.json"
         self.confusion = path / "confusion.png"
         self.predictions = path / "predictions.csv"
@@ -82,6 +83,8 @@ def open_run(path: Path, manifest: dict[str, Any]) -> Iterator[RunFolder]:
         if run.manifest.exists():
             stored = read_manifest(run.manifest, ("config", "fingerprints", "side_by_side"))
             check_same_config(path, stored["config"], manifest["config"])
+            if stored["fingerprints"].get("base") != manifest["fingerprints"].get("base"):
+                raise UserError(f"{path} began from other weights (train.init). {UNCHANGED}")
             if stored["fingerprints"]["data"] != manifest["fingerprints"]["data"]:
                 raise UserError(f"{path} holds a run on other data. {UNCHANGED}")
         else:
@@ -126,9 +129,10 @@ def with_defaults(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def without_location(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Blanks the paths in a flat config. Moved data gives the same results and fingerprint."""
+    """Blanks the paths in a flat config. What they lead to counts through its fingerprint."""
     data = {key: config[f"data.{key}"] for key in ("name", "dir", "source", "target")}
-    return dict(config) | {f"data.{key}": "" for key in ("dir", *folder_keys(data))}
+    paths = ["train.init", *(f"data.{key}" for key in ("dir", *folder_keys(data)))]
+    return dict(config) | dict.fromkeys(paths, "")
 
 
 def check_same_config(path: Path, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
