@@ -67,7 +67,7 @@ def list_folder(location: str, source_classes: Sequence[str] = ()) -> Listing:
     if manifest := find_manifest(path):
         listing = _from_manifest(manifest, ("file",) if source_classes else ("file", "label"))
     elif source_classes and not _has_class_folder(path, source_classes):
-        listing = _without_labels(path)
+        listing = list_unlabelled(path)
     else:
         listing = _from_subfolders(path)
     if len(listing.entries) > MAX_FILES:
@@ -141,7 +141,8 @@ def _has_class_folder(root: Path, classes: Sequence[str]) -> bool:
     return not folders.isdisjoint(map(spelling, classes))
 
 
-def _without_labels(root: Path) -> Listing:
+def list_unlabelled(root: Path) -> Listing:
+    """Lists the recordings at any depth, with no regard to classes or a manifest."""
     names = _walk(root)
     strays = [name for name in names if not _readable(name)]
     notes = [f"Left out, as no recording: {some(strays)}."] if strays else []

@@ -1,17 +1,22 @@
 """Brings recordings of several rates to one, so that none shows which rate it had."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import lru_cache
+from math import ceil
 
 import numpy as np
 
-from jaxfd.types import Recording
+from jaxfd.types import Recording, Signal
 
 # Of half the new rate. A recorder's own anti-aliasing filter and the resampler's both act above
 # 0.83, where a network can tell them apart; the low-pass filter lets nothing through there.
 _CUTOFF = 0.78
 _TAPS = 101
+# The resampler's zero crossings on each side, and its Kaiser window. The first is SciPy's own; the
+# second is flat to 0.92 of half the new rate, for data that the low-pass filter will not cut.
+_USUAL, _SHARP = (10, 5.0), (32, 8.0)
 
 
 def ratio(old: float, new: float) -> Fraction:
@@ -39,13 +44,57 @@ def to_lowest_rate(recording: Recording, rates: Collection[float]) -> Recording:
     rate = min(rates)
     if not are_mixed(rates):
         return replace(recording, rate=rate)
-    import scipy.signal  # Slow to import, and most sets have one rate.
-
-    factor = ratio(recording.rate, rate)
-    samples = scipy.signal.resample_poly(
-        np.asarray(recording.signal), factor.numerator, factor.denominator, padtype="mean"
-    )
-    low_pass = scipy.signal.firwin(_TAPS, _CUTOFF, window=("kaiser", 8)).astype(np.float32)
-    padded = np.pad(samples, ((_TAPS // 2, _TAPS // 2), (0, 0)), mode="reflect")
-    filtered = np.stack([np.convolve(one, low_pass, "valid") for one in padded.T], axis=1)
+    samples, factor = np.asarray(recording.signal), ratio(recording.rate, rate)
+    filtered = Resampled(samples, factor, samples.mean(0), low_passed=True)[:]
     return replace(recording, signal=filtered, rate=rate, start=round(recording.start * factor))
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled:
+    """A signal at another rate. A slice reads and computes only what it needs.
+
+    Attributes:
+        source: The samples, [time, channels].
+        factor: The new rate over the old.
+        mean: Of each channel, which is what the source is taken to be beyond its ends.
+        low_passed: Whether to cut off the top of the band, as for a set of mixed rates.
+    """
+
+    source: Signal
+    factor: Fraction
+    mean: np.ndarray
+    low_passed: bool
+
+    def __len__(self) -> int:
+        return ceil(len(self.source) * self.factor)
+
+    def __getitem__(self, time: slice) -> np.ndarray:
+        start, stop, _ = time.indices(len(self))
+        if not self.low_passed:
+            return self._at_new_rate(start, stop, _SHARP)
+        start, stop = start - _TAPS // 2, stop + _TAPS // 2
+        samples = self._at_new_rate(max(start, 0), min(stop, len(self)), _USUAL)
+        padded = np.pad(samples, ((max(-start, 0), max(stop - len(self), 0)), (0, 0)), "reflect")
+        low_pass = _low_pass(_TAPS, _CUTOFF, 8)
+        return np.stack([np.convolve(one, low_pass, "valid") for one in padded.T], axis=1)
+
+    def _at_new_rate(self, start: int, stop: int, design: tuple[int, float]) -> np.ndarray:
+        if self.factor == 1:
+            return np.asarray(self.source[start:stop])
+        import scipy.signal  # Slow to import, and most sets have one rate.
+
+        up, down = self.factor.numerator, self.factor.denominator
+        reach = design[0] * max(up, down)  # In samples at `up` times the old rate.
+        # The span begins where an old and a new sample coincide.
+        first = max(start * down - reach, 0) // (up * down)
+        span = np.asarray(self.source[first * down : (stop * down + reach) // up + 1])
+        taps = _low_pass(2 * reach + 1, 1 / max(up, down), design[1])
+        samples = scipy.signal.resample_poly(span - self.mean, up, down, window=taps)
+        return samples[start - first * up : stop - first * up] + self.mean
+
+
+@lru_cache(8)
+def _low_pass(taps: int, cutoff: float, beta: float) -> np.ndarray:
+    import scipy.signal
+
+    return scipy.signal.firwin(taps, cutoff, window=("kaiser", beta)).astype(np.float32)

@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from os import PathLike
+from pathlib import PurePath
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,15 @@ from jaxfd.data.readers.names import split_unit
 from jaxfd.errors import UserError, printable
 
 _MAX_LISTED = 30
+
+
+class Selection(NamedTuple):
+    """A `Measurement` whose samples are still a column for each channel, in the file's type."""
+
+    columns: list[np.ndarray]
+    rate: float
+    channels: tuple[str, ...]
+    rate_is_stated: bool
 
 
 def read(
@@ -44,6 +55,18 @@ def choose(
     channels: Sequence[str | int] | None = None,
 ) -> Measurement:
     """Does what `read` does, with the channels already `found` in the file at `path`."""
+    columns, rate, names, stated = select(found, path, rate=rate, channels=channels)
+    return Measurement(stack(columns, printable(str(path))), rate, names, stated)
+
+
+def select(
+    found: Sequence[Channel],
+    path: str | PathLike[str],
+    *,
+    rate: float | None = None,
+    channels: Sequence[str | int] | None = None,
+) -> Selection:
+    """Does what `choose` does, but leaves the samples as they are."""
     file = printable(str(path))
     if rate is not None and not 0 < rate < math.inf:
         raise UserError(f"The sampling rate for {file} must be a positive number, not {rate}.")
@@ -68,7 +91,7 @@ def choose(
             f"but {printable(', '.join(each))}."
         )
     stated = all(channel.rate for channel in chosen)
-    return Measurement(_stack(chosen, file), rates[0], names, stated)
+    return Selection([channel.samples for channel in chosen], rates[0], names, stated)
 
 
 def find_channel(found: Sequence[Channel], choice: str | int, path: str | PathLike[str]) -> int:
@@ -89,6 +112,11 @@ def find_channel(found: Sequence[Channel], choice: str | int, path: str | PathLi
             or numbered
             or named(lambda name: not text.isdigit() and folded in _parts(name.casefold()))
         )
+        if not matches and not text.isdigit():
+            # CWRU's 99.mat holds both X098_DE_time and X099_DE_time, and DE means its own.
+            worded = named(lambda name: folded in name.casefold().split("_"))
+            own = named(lambda name: _numbers(name) == _numbers(PurePath(path).stem))
+            matches = [number for number in worded if number in own] or worded
     if len(matches) != 1:
         problem = "more than one channel" if matches else "no channel"
         file = printable(str(path))
@@ -102,6 +130,10 @@ def _parts(name: str) -> list[str]:
     return [bare, *re.split(r"[/.]", bare)]
 
 
+def _numbers(name: str) -> list[str]:
+    return re.findall(r"[1-9][0-9]*", name)
+
+
 def _listing(found: Sequence[Channel]) -> str:
     entries = [
         f"{number} ({printable(channel.name)})" if channel.name else str(number)
@@ -111,12 +143,12 @@ def _listing(found: Sequence[Channel]) -> str:
     return ", ".join(entries) + more
 
 
-def _stack(chosen: Sequence[Channel], file: str) -> np.ndarray:
+def stack(columns: Sequence[np.ndarray], file: str) -> np.ndarray:
     """Returns float32, [time, channels]. One channel that is already so is not copied."""
     try:
         with np.errstate(over="raise", invalid="ignore"):
-            if len(chosen) == 1:
-                return np.require(chosen[0].samples, np.float32, ["C", "W"])[:, None]
-            return np.stack([channel.samples for channel in chosen], axis=1, dtype=np.float32)
+            if len(columns) == 1:
+                return np.require(columns[0], np.float32, ["C", "W"])[:, None]
+            return np.stack(columns, axis=1, dtype=np.float32)
     except FloatingPointError as error:
         raise UserError(f"{file} holds values too large for 32-bit floats.") from error

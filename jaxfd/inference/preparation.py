@@ -1,0 +1,73 @@
+"""Checks a recording and brings it to a model's rate, a block of whole windows at a time."""
+
+from collections.abc import Iterator
+from math import ceil
+
+import numpy as np
+
+from jaxfd.data.datasets import MAX_AMPLITUDE
+from jaxfd.data.resampling import Resampled, ratio
+from jaxfd.data.windows import Grid
+from jaxfd.dsp.signature import clipped_share
+from jaxfd.errors import UserError
+from jaxfd.inference.inputs import Input
+from jaxfd.types import Recording
+
+_BLOCK = 2**20  # Numbers that are read at once.
+_SLOWEST = 0.99  # Of the model's rate.
+
+
+def prepare(given: Input, rate: float, grid: Grid, *, low_passed: bool) -> Resampled:
+    """Returns the signal as training would have had it, or raises if it cannot be used."""
+    if given.rate < _SLOWEST * rate:
+        raise UserError(
+            f"{given.name} is sampled at {given.rate:,.8g} Hz, which is too low for a model "
+            f"trained at {rate:,.8g} Hz."
+        )
+    signal = Resampled(given.signal, ratio(given.rate, rate), _checked_mean(given), low_passed)
+    if len(signal) < grid.window:
+        raise UserError(
+            f"{given.name} is too short: it lasts {len(given.signal) / given.rate:.4g} s, and the "
+            f"model's window {grid.window / rate:.4g} s ({grid.window:,} samples at "
+            f"{rate:,.8g} Hz)."
+        )
+    return signal
+
+
+def blocks(signal: Resampled, grid: Grid) -> Iterator[Recording]:
+    """Yields overlapping stretches whose windows, in turn, are those of the whole signal."""
+    for starts in _starts(signal, grid):
+        yield Recording("", signal[starts[0] : starts[-1] + grid.window], 0, "")
+
+
+def raw_clipping(signal: Resampled, grid: Grid) -> np.ndarray:
+    """Returns the `clipped_share` of what each window was made from, [windows, channels]."""
+    step, shares = float(1 / signal.factor), []
+    length = min(ceil(grid.window * step), len(signal.source))
+    for starts in _starts(signal, grid):
+        firsts = np.minimum((np.array(starts) * step).astype(int), len(signal.source) - length)
+        span = np.asarray(signal.source[firsts[0] : firsts[-1] + length]).T
+        windows = np.lib.stride_tricks.sliding_window_view(span, length, axis=1)
+        shares.append(clipped_share(windows[:, firsts - firsts[0]]).T)
+    return np.concatenate(shares)
+
+
+def _starts(signal: Resampled, grid: Grid) -> Iterator[range]:
+    """Yields the starts of the windows of each block."""
+    starts = range(0, len(signal) - grid.window + 1, grid.hop)
+    count = ceil(_BLOCK * signal.factor / (grid.window * signal.source.shape[1]))
+    return (starts[first : first + count] for first in range(0, len(starts), count))
+
+
+def _checked_mean(given: Input) -> np.ndarray:
+    total, size = np.zeros(given.signal.shape[1]), max(1, _BLOCK // given.signal.shape[1])
+    for start in range(0, len(given.signal), size):
+        samples = np.asarray(given.signal[start : start + size])
+        if not (usable := np.abs(samples) <= MAX_AMPLITUDE).all():
+            time, channel = np.argwhere(~usable)[0]
+            raise UserError(
+                f"{given.name} holds {samples[time, channel]:g} at sample {start + time:,}, "
+                f"but values must be finite and within {MAX_AMPLITUDE:g}."
+            )
+        total += samples.sum(0, dtype=float)
+    return (total / len(given.signal)).astype(np.float32)
