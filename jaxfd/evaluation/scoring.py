@@ -14,14 +14,18 @@ from jaxfd.types import Prediction, PyTree, Recording
 Predict = Callable[[PyTree, ArrayLike], Prediction]
 
 
+def batch_size(window: int) -> int:
+    """Returns how many windows a device scores at once."""
+    # Small batches stay in a CPU's cache; an accelerator needs large ones to be busy.
+    return max(1, (2**15 if jax.default_backend() == "cpu" else 2**19) // window)
+
+
 def window_batches(recordings: Iterable[Recording], grid: Grid) -> Iterator[tuple[jax.Array, int]]:
     """Yields windows, [batch, time, channels], and how many of them count.
 
     The last batch is filled up with repeats, so that one compilation serves them all.
     """
-    # Small batches stay in a CPU's cache; an accelerator needs large ones to be busy.
-    samples = 2**15 if jax.default_backend() == "cpu" else 2**19
-    size = max(1, samples // grid.window) * jax.local_device_count()
+    size = batch_size(grid.window) * jax.local_device_count()
     windows = cut_windows(recordings, grid)
     while batch := list(islice(windows, size)):
         signals = np.stack([np.asarray(one.signal) for one in islice(cycle(batch), size)])

@@ -69,7 +69,7 @@ class Model:
 
     def scores(self, windows: jax.Array) -> Scores:
         """A pure JAX function of raw windows at the model's rate, [batch, window, channels]."""
-        return _scores(self._predict, self.params, self.judge, windows)
+        return _jitted_scores(self._predict, self.params, self.judge, windows)
 
     def predict(
         self, recordings: Any, *, rate: float | None = None, channel: ChannelChoice = None

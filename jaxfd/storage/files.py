@@ -5,6 +5,7 @@ import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import IO, Any
 
@@ -59,6 +60,9 @@ def write_model(path: Path, params: PyTree) -> None:
 
 
 def read_model(path: Path) -> PyTree:
-    from flax.traverse_util import unflatten_dict
-
-    return unflatten_dict(read_arrays(path), sep="/")
+    """Undoes `write_model`, without the time that importing Flax takes."""
+    tree: PyTree = {}
+    for key, array in read_arrays(path).items():
+        *parents, name = key.split("/")
+        reduce(lambda node, parent: node.setdefault(parent, {}), parents, tree)[name] = array
+    return tree
