@@ -6,7 +6,8 @@ import logging
 import os
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -56,11 +57,17 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def run(arguments: argparse.Namespace) -> None:
-    # A run survives a kill at any moment, whereas an exception thrown into a save or an import
-    # can be swallowed or buried in tracebacks.
+    with stopping_at_once():
+        _train(arguments)
+
+
+@contextmanager
+def stopping_at_once() -> Iterator[None]:
+    """Makes Ctrl-C end the process. A run survives a kill at any moment, whereas an exception
+    thrown into a save or an import can be swallowed or buried in tracebacks."""
     previous = signal.signal(signal.SIGINT, _stop_at_once)
     try:
-        _train(arguments)
+        yield
     finally:
         signal.signal(signal.SIGINT, previous)
 
@@ -68,6 +75,14 @@ def run(arguments: argparse.Namespace) -> None:
 def _stop_at_once(*_: object) -> None:
     os.write(2, b"\nStopped. The same command resumes.\n")
     os._exit(130)
+
+
+def prepare() -> None:
+    """Sets the process up for training."""
+    from jaxfd.storage.compile_cache import enable_compile_cache
+
+    _quiet_failed_checkpoints()
+    enable_compile_cache()
 
 
 def _quiet_failed_checkpoints() -> None:
@@ -83,7 +98,7 @@ def _quiet_failed_checkpoints() -> None:
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    from jaxfd.config import flatten
+    from jaxfd.config import flatten, locate_config
     from jaxfd.sweep import SweepPlan, load_experiment
 
     experiment = load_experiment(arguments.config, arguments.overrides)
@@ -100,36 +115,37 @@ def _train(arguments: argparse.Namespace) -> None:
         return
 
     from jaxfd.experiments.followers import follow, leading
-    from jaxfd.storage.compile_cache import enable_compile_cache
     from jaxfd.training import hosts
 
-    _quiet_failed_checkpoints()
-    enable_compile_cache()
+    prepare()
+    name = locate_config(arguments.config)[0].stem
+    work = partial(lead, experiment, name, arguments.workdir, arguments.json, _fan_out(arguments))
     if not arguments.coordinator:
-        return _lead(experiment, arguments)
+        return work()
     with hosts.joined(arguments.coordinator, arguments.hosts, arguments.host):
         if not hosts.is_writer():
             return follow()
         with leading():
-            return _lead(experiment, arguments)
+            return work()
 
 
-def _lead(experiment: Any, arguments: argparse.Namespace) -> None:
-    from jaxfd.config import locate_config
+def lead(
+    experiment: Any, name: str, workdir: Path | None, as_json: bool, fan_out: Any = None
+) -> None:
+    """Does a run or a sweep, and prints its results."""
     from jaxfd.experiments.run import run_experiment
     from jaxfd.experiments.sweeps import run_sweep
     from jaxfd.reports.summary import summary, sweep_summary
     from jaxfd.sweep import SweepPlan
 
-    name = locate_config(arguments.config)[0].stem
     if isinstance(experiment, SweepPlan):
-        sweep, results = run_sweep(experiment, arguments.workdir, name, _fan_out(arguments))
+        sweep, results = run_sweep(experiment, workdir, name, fan_out)
         text = sweep_summary(results, sweep)
     else:
-        run, results = run_experiment(experiment, arguments.workdir, name)
+        run, results = run_experiment(experiment, workdir, name)
         text = summary(results, run)
     print(file=sys.stderr)
-    print(json.dumps(results, indent=2) if arguments.json else text)
+    print(json.dumps(results, indent=2) if as_json else text)
 
 
 def _listed(values: dict[str, Any]) -> list[str]:
