@@ -16,7 +16,7 @@ from jaxfd.errors import UserError, printable
 if TYPE_CHECKING:
     from jaxfd.data.readers import Channel
 
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def add_parser(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -35,7 +35,10 @@ def add_parser(commands: argparse._SubParsersAction[argparse.ArgumentParser]) ->
         help="draw waveform, spectrum, spectrogram and envelope spectrum, as PNG, SVG or PDF",
     )
     parser.add_argument(
-        "--rate", type=_rate, metavar="HZ", help="the sampling rate, if the file states none"
+        "--rate",
+        type=positive_rate,
+        metavar="HZ",
+        help="the sampling rate, if the file states none",
     )
     parser.add_argument("--channel", metavar="C", help="one channel, by name or number from 0")
     parser.set_defaults(run=run)
@@ -46,8 +49,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.overrides:
         raise UserError("inspect has no config; its options are --rate and --channel.")
-    if arguments.plot and arguments.plot.suffix.lower() not in _PLOT_SUFFIXES:
-        raise UserError(f"--plot must end in {', '.join(_PLOT_SUFFIXES)}, unlike {arguments.plot}.")
+    if arguments.plot and arguments.plot.suffix.lower() not in PLOT_SUFFIXES:
+        raise UserError(f"--plot must end in {', '.join(PLOT_SUFFIXES)}, unlike {arguments.plot}.")
     found = readers.read_channels(arguments.file)
     try:
         shown = dict(enumerate(found))
@@ -69,7 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
         print(printable(note), file=sys.stderr)
 
 
-def _rate(text: str) -> float:
+def positive_rate(text: str) -> float:
     try:
         if 0 < float(text) < math.inf:
             return float(text)

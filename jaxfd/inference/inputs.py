@@ -1,5 +1,6 @@
 """Finds and opens what a model is given: files, folders and arrays."""
 
+import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -37,6 +38,7 @@ class Input(NamedTuple):
     name: str
     signal: Signal
     rate: float
+    notes: tuple[str, ...] = ()
 
 
 def list_files(location: str | os.PathLike[str]) -> list[File]:
@@ -66,12 +68,16 @@ def open_file(
     file: File, data: ConfigDict, channels: int, rate: float | None, choice: ChannelChoice
 ) -> Input:
     """Opens a file for a model that takes so many `channels`. `data` is its config's section."""
-    found = readers.read_channels(file.path)
+    found = readers.read_channels(file.path, mapped=True)
     chosen = _listed(choice) or _listed(file.channel) or _as_trained(found, file, data, channels)
-    rate = (file.rate or data.rate or None) if rate is None else rate
-    selection = readers.select(found, file.path, rate=rate, channels=chosen)
-    name = printable(file.path)
-    return Input(name, readers.Columns(selection.columns, name), selection.rate)
+    default = (file.rate or data.rate or None) if rate is None else rate
+    selection = readers.select(found, file.path, rate=default, channels=chosen)
+    name, notes = printable(file.path), []
+    if rate and not math.isclose(rate, selection.rate, rel_tol=1e-4):
+        notes.append(
+            f"A file states {selection.rate:,.8g} Hz, so {rate:,.8g} Hz is not used for it."
+        )
+    return Input(name, readers.Columns(selection.columns, name), selection.rate, tuple(notes))
 
 
 def open_array(array: Any, name: str, rate: float, choice: ChannelChoice) -> Input:

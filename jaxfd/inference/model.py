@@ -1,9 +1,7 @@
 """A trained model, with all that is needed to apply it."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,21 +11,19 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from jaxfd.config import flatten
 from jaxfd.data.windows import Grid
 from jaxfd.dsp.signature import clipped_share
 from jaxfd.errors import Problems, UserError, printable
-from jaxfd.evaluation.scoring import Predict, window_batches
-from jaxfd.inference import inputs, preparation, saved_run
+from jaxfd.evaluation.scoring import Predict, batch_size
+from jaxfd.inference import inputs, preparation, programs, saved_run
 from jaxfd.inference.inputs import ChannelChoice, File, Input
 from jaxfd.inference.verdicts import Timeline, Verdict
-from jaxfd.methods.judge import judged
-from jaxfd.methods.registry import build_method
-from jaxfd.types import PyTree, Recording, Scores
+from jaxfd.types import PyTree, Scores
 
 # The share of clipped samples that is surely too many, where training measured none.
 _SURELY_CLIPPED = 0.02
 _MOST_NOVELTY = 1e6  # For windows on which the arithmetic overflows.
-_THREADS = min(os.cpu_count() or 1, 4)  # Many of XLA's loops use one core a call.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +39,7 @@ class Model:
         params: The method's.
         judge: The calibration and the gate; empty for a run that was saved without them.
         trial: The name of the trial, if it was loaded from a run.
+        cache: Where its traced program is kept between processes, if anywhere.
     """
 
     config: ConfigDict = field(repr=False)
@@ -53,6 +50,7 @@ class Model:
     params: PyTree = field(repr=False)
     judge: PyTree = field(repr=False)
     trial: str | None = None
+    cache: Path | None = field(default=None, repr=False)
 
     @property
     def window(self) -> int:
@@ -69,7 +67,7 @@ class Model:
 
     def scores(self, windows: jax.Array) -> Scores:
         """A pure JAX function of raw windows at the model's rate, [batch, window, channels]."""
-        return _jitted_scores(self._predict, self.params, self.judge, windows)
+        return _scores(self._predict, self.params, self.judge, windows)
 
     def predict(
         self, recordings: Any, *, rate: float | None = None, channel: ChannelChoice = None
@@ -106,8 +104,9 @@ class Model:
         return verdicts if is_list or is_folder else verdicts[0]
 
     def predict_file(self, file: File, rate: float | None, channel: ChannelChoice) -> Verdict:
+        """Does what `predict` does for one of the files that `inputs.list_files` gives."""
         given = inputs.open_file(file, self.config.data, self.channels, rate, channel)
-        return Verdict.of(file.path, self._timeline(given))
+        return Verdict.of(file.path, self._timeline(given), given.notes)
 
     def _predict_array(
         self, array: Any, name: str, rate: float | None, channel: ChannelChoice
@@ -123,31 +122,19 @@ class Model:
             )
         grid = Grid.from_config(self.config.data)
         signal = preparation.prepare(given, self.rate, grid, low_passed=self.low_passed)
-        probabilities, novelty = self._window_scores(preparation.blocks(signal, grid), grid)
+        probabilities, novelty = self._window_scores(preparation.windows(signal, grid))
         if signal.factor != 1 or self.low_passed:  # Filters smear the flat tops that the gate sees.
             flaws = (preparation.raw_clipping(signal, grid) / self._most_clipped).max(1)
             novelty = np.maximum(novelty, np.where(flaws > 1, flaws, 0), dtype=np.float32)
         starts = np.arange(len(novelty)) * grid.hop / self.rate
         return Timeline(self.classes, starts, self.window / self.rate, probabilities, novelty)
 
-    def _window_scores(
-        self, stretches: Iterable[Recording], grid: Grid
-    ) -> tuple[np.ndarray, np.ndarray]:
-        def score(windows: jax.Array, count: int) -> list[np.ndarray]:
-            return [np.asarray(part)[:count].copy() for part in compiled(windows)]
-
-        compiled, done = self._compiled, []
-        pending: deque[Future[list[np.ndarray]]] = deque()
-        with ThreadPoolExecutor(_THREADS) as threads:
-            for batch in window_batches(stretches, grid):
-                pending.append(threads.submit(score, *batch))
-                if len(pending) > 4 * _THREADS:
-                    done.append(pending.popleft().result())
-        done += [future.result() for future in pending]
-        probabilities, novelty = map(np.concatenate, zip(*done, strict=True))
+    def _window_scores(self, blocks: Iterable[np.ndarray]) -> list[np.ndarray]:
+        size = batch_size(self.window)
+        probabilities, novelty = programs.run_batches(self._program, blocks, size)
         failed = ~np.isfinite(novelty + probabilities.sum(1))
         probabilities[failed], novelty[failed] = 1 / len(self.classes), _MOST_NOVELTY
-        return probabilities, novelty
+        return [probabilities, novelty]
 
     @property
     def _most_clipped(self) -> np.ndarray | float:
@@ -158,29 +145,55 @@ class Model:
 
     @cached_property
     def _predict(self) -> Predict:
+        from jaxfd.methods.registry import build_method  # A cached program needs none of it.
+
         return build_method(self.config, len(self.classes)).predict
 
     @cached_property
-    def _compiled(self) -> Callable[[jax.Array], Scores]:
-        return partial(_jitted_scores, self._predict, *jax.device_put((self.params, self.judge)))
+    def _program(self) -> Callable[[np.ndarray], Iterable[jax.Array]]:
+        """`scores` for one size of batch. Making it raises if the weights do not fit the config."""
+
+        def scores(*arguments: PyTree) -> Scores:
+            return _scores(self._predict, *arguments)
+
+        weights = jax.device_put((self.params, self.judge))
+        shape = batch_size(self.window), self.window, self.channels
+        windows = jax.ShapeDtypeStruct(shape, np.float32)
+        program: Callable[..., Any]
+        if self.cache:
+            identity = flatten(self.config), len(self.classes)
+            program = programs.kept_in(self.cache, identity, scores, *weights, windows)
+        else:
+            program = scores
+        probabilities, _ = jax.eval_shape(program, *weights, windows)
+        if probabilities.shape[1] != len(self.classes):
+            raise ValueError(f"{probabilities.shape[1]} scores for {len(self.classes)} classes")
+        return partial(program, *weights)
 
 
-def load(run: str | os.PathLike[str], trial: str | None = None) -> Model:
+def load(
+    run: str | os.PathLike[str],
+    trial: str | None = None,
+    *,
+    cache: str | os.PathLike[str] | None = None,
+) -> Model:
     """Loads a model from a run's folder, or from the winner's in a sweep's.
 
     Args:
         run: The folder. Nothing else is needed, and nothing is written there.
         trial: A name such as `fold0-seed1`; by default the best on validation data.
+        cache: A folder for traced programs, with which later processes start sooner. It suits
+            only methods whose code is in jaxfd itself, since it notices no other changes.
 
     Raises:
         UserError: The run is unfinished, damaged or of a newer format, or it saved no model.
     """
     folder = saved_run.find_run(Path(run).expanduser())
-    model = Model(**saved_run.read_trial(folder, trial))
+    model = Model(**saved_run.read_trial(folder, trial), cache=Path(cache) if cache else None)
     try:
-        windows = jax.ShapeDtypeStruct((1, model.window, model.channels), np.float32)
-        if (count := jax.eval_shape(model.scores, windows)[0].shape[1]) != len(model.classes):
-            raise ValueError(f"they score {count} classes, not {len(model.classes)}")
+        _ = model._program
+    except (ImportError, MemoryError):
+        raise
     except Exception as error:  # Flax, JAX and plain look-ups each have their own kinds.
         raise UserError(
             printable(
@@ -191,14 +204,14 @@ def load(run: str | os.PathLike[str], trial: str | None = None) -> Model:
     return model
 
 
+@partial(jax.jit, static_argnums=0)
 def _scores(predict: Predict, params: PyTree, judge: PyTree, windows: jax.Array) -> Scores:
+    from jaxfd.methods.judge import judged
+
     if judge:
         return judged(predict, params, judge, windows)
     clipped = clipped_share(windows.swapaxes(1, 2)).max(1)
     return Scores(jax.nn.softmax(predict(params, windows).logits), clipped / _SURELY_CLIPPED)
-
-
-_jitted_scores = jax.jit(_scores, static_argnums=0)
 
 
 def _is_path(item: Any) -> bool:

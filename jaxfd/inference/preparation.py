@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from math import ceil
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxfd.data.datasets import MAX_AMPLITUDE
 from jaxfd.data.resampling import Resampled, ratio
 from jaxfd.data.windows import Grid
 from jaxfd.dsp.signature import clipped_share
 from jaxfd.errors import UserError
+from jaxfd.evaluation.scoring import batch_size
 from jaxfd.inference.inputs import Input
-from jaxfd.types import Recording
 
 _BLOCK = 2**20  # Numbers that are read at once.
 _SLOWEST = 0.99  # Of the model's rate.
@@ -34,10 +35,11 @@ def prepare(given: Input, rate: float, grid: Grid, *, low_passed: bool) -> Resam
     return signal
 
 
-def blocks(signal: Resampled, grid: Grid) -> Iterator[Recording]:
-    """Yields overlapping stretches whose windows, in turn, are those of the whole signal."""
-    for starts in _starts(signal, grid):
-        yield Recording("", signal[starts[0] : starts[-1] + grid.window], 0, "")
+def windows(signal: Resampled, grid: Grid) -> Iterator[np.ndarray]:
+    """Yields every whole window, in blocks [windows, time, channels] of whole batches."""
+    for starts in _starts(signal, grid, batch_size(grid.window)):
+        span = signal[starts[0] : starts[-1] + grid.window]
+        yield sliding_window_view(span, grid.window, axis=0)[:: grid.hop].swapaxes(1, 2)
 
 
 def raw_clipping(signal: Resampled, grid: Grid) -> np.ndarray:
@@ -47,15 +49,16 @@ def raw_clipping(signal: Resampled, grid: Grid) -> np.ndarray:
     for starts in _starts(signal, grid):
         firsts = np.minimum((np.array(starts) * step).astype(int), len(signal.source) - length)
         span = np.asarray(signal.source[firsts[0] : firsts[-1] + length]).T
-        windows = np.lib.stride_tricks.sliding_window_view(span, length, axis=1)
-        shares.append(clipped_share(windows[:, firsts - firsts[0]]).T)
+        spans = sliding_window_view(span, length, axis=1)[:, firsts - firsts[0]]
+        shares.append(clipped_share(spans).T)
     return np.concatenate(shares)
 
 
-def _starts(signal: Resampled, grid: Grid) -> Iterator[range]:
-    """Yields the starts of the windows of each block."""
+def _starts(signal: Resampled, grid: Grid, multiple: int = 1) -> Iterator[range]:
+    """Yields the starts of the windows of each block: a `multiple` of them, but for the last."""
     starts = range(0, len(signal) - grid.window + 1, grid.hop)
-    count = ceil(_BLOCK * signal.factor / (grid.window * signal.source.shape[1]))
+    numbers = multiple * grid.window * signal.source.shape[1] / signal.factor
+    count = multiple * ceil(_BLOCK / numbers)
     return (starts[first : first + count] for first in range(0, len(starts), count))
 
 

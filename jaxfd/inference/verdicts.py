@@ -55,6 +55,7 @@ class Verdict:
         likeliest: The class of the greatest probability, even for `unknown`.
         probabilities: By class: the mean over the known windows, or for `unknown` over all.
         timeline: The scores of each window.
+        notes: Where the file was not read as asked.
     """
 
     file: str | None
@@ -65,9 +66,10 @@ class Verdict:
     likeliest: str = field(repr=False)
     probabilities: dict[str, float] = field(repr=False)
     timeline: Timeline = field(repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
 
     @classmethod
-    def of(cls, file: str | None, timeline: Timeline) -> "Verdict":
+    def of(cls, file: str | None, timeline: Timeline, notes: tuple[str, ...] = ()) -> "Verdict":
         unknown = float(np.mean(~timeline.known))
         known = unknown <= 0.5
         counted = timeline.probabilities[timeline.known] if known else timeline.probabilities
@@ -76,10 +78,14 @@ class Verdict:
         label, confidence = (likeliest, float(mean.max())) if known else (UNKNOWN, unknown)
         novelty = float(np.median(timeline.novelty))
         probabilities = dict(zip(timeline.classes, mean.tolist(), strict=True))
-        return cls(file, label, confidence, novelty, known, likeliest, probabilities, timeline)
+        return cls(
+            file, label, confidence, novelty, known, likeliest, probabilities, timeline, notes
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Returns plain values, as `jaxfd predict --json` prints them: counts, but no timeline."""
-        values = {key: value for key, value in vars(self).items() if key != "timeline"}
+        values = {
+            key: value for key, value in vars(self).items() if key not in ("timeline", "notes")
+        }
         unknown = int(np.sum(~self.timeline.known))
         return values | {"windows": len(self.timeline), "unknown_windows": unknown}

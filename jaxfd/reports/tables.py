@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from jaxfd.errors import printable
@@ -71,13 +72,13 @@ class Table(NamedTuple):
 
 def table_files(table: Table) -> dict[str, bytes]:
     return {
-        f"{table.name}.csv": _csv(table).encode("utf-8-sig"),  # Excel needs the mark.
+        f"{table.name}.csv": csv_file(table),
         f"{table.name}.md": _markdown(table).encode(),
         f"{table.name}.tex": _latex(table).encode(),
     }
 
 
-def _csv(table: Table) -> str:
+def csv_file(table: Table) -> bytes:
     def inert(value: Any) -> Any:
         if value is None or isinstance(value, int | float):
             return value
@@ -88,15 +89,15 @@ def _csv(table: Table) -> str:
         return (value or [None] * len(column.parts)) if column.parts else [value]
 
     titles = [f"{one.title} {part}".strip() for one in table.columns for part in one.parts or [""]]
-    rows = [
+    rows = (
         [part for cell in zip(table.columns, row, strict=True) for part in spread(*cell)]
         for row in table.rows
-    ]
+    )
     file = io.StringIO()
     # Quoted, a name stays one cell where a spreadsheet also splits at semicolons.
     writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows(map(inert, row) for row in [titles, *rows])
-    return file.getvalue()
+    writer.writerows(map(inert, row) for row in chain([titles], rows))
+    return file.getvalue().encode("utf-8-sig")  # Excel needs the mark.
 
 
 def _escaped(table: Table, escapes: dict[int, str], bold: str) -> tuple[str, list[list[str]]]:

@@ -31,14 +31,19 @@ _FORMATS = {
     ".uff": ("UFF", "uff"),
     ".unv": ("UFF", "uff"),
 }
+_MAPPING = ("audio", "numpy_files", "hdf5", "matlab")
 SUFFIXES = tuple(_FORMATS)
 TABLE_SUFFIXES = tuple(key for key, (_, module) in _FORMATS.items() if module in ("text", "excel"))
 
 
-def read_channels(path: str | PathLike[str]) -> list[Channel]:
-    """Returns every signal in a file, at least one. Time and index columns are no signals."""
+def read_channels(path: str | PathLike[str], *, mapped: bool = False) -> list[Channel]:
+    """Returns every signal in a file, at least one. Time and index columns are no signals.
+
+    With `mapped`, large arrays stay on disk where the format allows, for `Columns` to read.
+    """
     with _reader(Path(path), SUFFIXES) as reader:
-        channels: list[Channel] = reader.read_channels(Path(path))
+        options = {"mapped": mapped} if _FORMATS[Path(path).suffix.lower()][1] in _MAPPING else {}
+        channels: list[Channel] = reader.read_channels(Path(path), **options)
         channels = [channel for channel in channels if len(channel.samples)]
         if not channels:
             raise Unreadable("holds no signal")

@@ -9,17 +9,18 @@ import numpy as np
 
 from jaxfd.data.readers.channel import Channel, Unreadable
 from jaxfd.data.readers.limits import check_bytes, check_samples
+from jaxfd.data.readers.mapped import BLOCK, is_large, spooled
 from jaxfd.data.readers.rates import names_rate
 from jaxfd.data.readers.variables import Variable, to_channels
 
 _Node: TypeAlias = h5py.Group | h5py.Dataset
 
 
-def read_channels(path: Path) -> list[Channel]:
-    return to_channels(read_variables(path))
+def read_channels(path: Path, mapped: bool = False) -> list[Channel]:
+    return to_channels(read_variables(path, mapped))
 
 
-def read_variables(path: Path) -> list[Variable]:
+def read_variables(path: Path, mapped: bool = False) -> list[Variable]:
     """Returns the numeric datasets, and the attributes that state a rate."""
     with h5py.File(path, "r", locking=False) as file:
         nodes = list(_walk(file, (), set()))
@@ -29,7 +30,10 @@ def read_variables(path: Path) -> list[Variable]:
         check_samples(sum(node.size for _, node in datasets))
         check_bytes(sum(node.nbytes for _, node in datasets))
         return [
-            *(Variable(at[-1], _values(node), at[:-1], _unit(node)) for at, node in datasets),
+            *(
+                Variable(at[-1], _values(node, mapped), at[:-1], _unit(node))
+                for at, node in datasets
+            ),
             *(
                 Variable(name, np.asarray(node.attrs[name]), at)
                 for at, node in nodes
@@ -71,7 +75,13 @@ def _holds_numbers(node: _Node) -> bool:
     )
 
 
-def _values(dataset: h5py.Dataset) -> np.ndarray:
+def _values(dataset: h5py.Dataset, mapped: bool) -> np.ndarray:
+    if mapped and is_large(dataset.size) and dataset.dtype.kind in "iuf":
+        axis, length = int(np.argmax(dataset.shape)), max(dataset.shape)
+        # A shorter step than a chunk would unpack it again and again.
+        step = max(BLOCK * length // dataset.size, dataset.chunks[axis] if dataset.chunks else 1)
+        spans = ((slice(None),) * axis + (slice(n, n + step),) for n in range(0, length, step))
+        return spooled(dataset[span].swapaxes(0, axis) for span in spans).swapaxes(0, axis)
     values = np.asarray(dataset[()])
     if values.dtype.names == ("real", "imag"):  # How MATLAB stores complex numbers.
         return values["real"] + 1j * values["imag"]

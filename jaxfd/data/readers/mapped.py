@@ -1,13 +1,45 @@
 """Arrays that stay on disk, so that a long recording takes little memory."""
 
 import mmap
-from collections.abc import Sequence
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jaxfd.data.readers.channel import Unreadable
 from jaxfd.data.readers.selection import stack
+
+BLOCK = 2**20  # Numbers to unpack at once.
+_LARGE = 2**23  # Numbers.
+
+
+def is_large(count: int) -> bool:
+    return count > _LARGE
+
+
+def spooled(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """Joins blocks along their first axis in a scratch file, which vanishes with the result."""
+    import platformdirs
+
+    folder = platformdirs.user_cache_path("jaxfd")  # A temporary folder may be in memory.
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    scratch = folder if os.access(folder, os.W_OK) else Path(tempfile.gettempdir())
+    with tempfile.TemporaryFile(dir=scratch, buffering=0) as file:
+        for block in blocks:
+            try:
+                np.ascontiguousarray(block).tofile(file)
+            except OSError as error:
+                raise Unreadable(
+                    f"needs more scratch space in {scratch}; make room there, "
+                    "or set XDG_CACHE_HOME to a larger disk"
+                ) from error
+        return np.memmap(file, block.dtype, "r").reshape(-1, *block.shape[1:])
 
 
 @dataclass(frozen=True, eq=False)

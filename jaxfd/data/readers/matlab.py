@@ -18,13 +18,13 @@ _HEADER = 128  # Bytes.
 _COMPRESSED = 15  # The type in an element's tag.
 
 
-def read_channels(path: Path) -> list[Channel]:
+def read_channels(path: Path, mapped: bool = False) -> list[Channel]:
     with path.open("rb") as file:
         version = matlab.matfile_version(file)[0]
         if version == 2:
             from jaxfd.data.readers.hdf5 import read_variables
 
-            variables = read_variables(path)
+            variables = read_variables(path, mapped)
         else:
             if version == 1:
                 check_bytes(sum(_unpacked_sizes(file, path.stat().st_size)))
