@@ -94,5 +94,7 @@ def test_a_mistake_gets_one_line_and_leaves_no_folder(points, flags, message, ca
 @pytest.mark.parametrize("variant", ["", ":paper"])
 def test_every_run_of_a_shipped_sweep_can_be_built(path, variant):
     plan = load_experiment(f"sweeps/{path.stem}{variant}", {})
+    if any(point.get("method") == "minirocket" for point in plan.points):
+        pytest.importorskip("aeon")
     methods = [build_method(plan.config(run), 3) for run in range(len(plan.points))]
     assert len({plan.name(run) for run in range(len(methods))}) == len(methods) > 1

@@ -36,6 +36,7 @@ def fit_clusters(rows: np.ndarray, labels: np.ndarray) -> Clusters:
 
 def distances(clusters: Clusters, rows: Any) -> Any:
     """Returns each row's distance from the nearest class: [n, d] -> [n]; in NumPy or JAX."""
-    points, means = (rows - clusters.centre) @ clusters.transform, clusters.means
+    points = (rows - clusters.centre) @ clusters.transform
+    means = points.__array_namespace__().asarray(clusters.means)
     nearest = ((means * means).sum(1) - 2 * points @ means.T).argmin(1)
     return ((points - means[nearest]) ** 2).sum(1) ** 0.5

@@ -9,14 +9,14 @@ from jaxfd.dsp.stft import magnitudes
 
 _BAND = 0.78  # Of half the rate. Above it, recorders and resamplers differ more than machines.
 _FLOOR = 1e-3  # Of the spectrum of white noise at the usual level.
-_COARSE, _MEDIUM, _FINE, _FINE_BINS = 64, 512, 2048, 128
+_COARSE, _MEDIUM, _FINE, _FINE_BINS = 64, 512, 2048, 256
 
 
 def signature(signals: jax.Array) -> jax.Array:
     """Describes signals, [..., time], whose usual deviation is about 1.
 
     Returns:
-        [..., up to 353]: the `clipped_share`; the spectrum's contrast, which is least for white
+        [..., up to 481]: the `clipped_share`; the spectrum's contrast, which is least for white
         noise; and then logarithms of the spectrum, of its lowest part at a finer resolution, and
         of how impulsive each broad band is.
     """

@@ -11,7 +11,7 @@ from jaxfd.storage.files import read_model
 
 
 def evidence(runs: Sequence[Run]) -> Iterator[Block]:
-    kept = [(run, examples) for run in runs if (examples := read_examples(run))]
+    kept = [(run, one) for run in runs if len(run.classes) > 1 and (one := read_examples(run))]
     if not kept:
         return
     from jaxfd.evaluation.attribution import STEP_DB

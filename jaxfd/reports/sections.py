@@ -9,6 +9,7 @@ from jaxfd.reports import (
     feature_sections,
     score_tables,
     transfer_sections,
+    trust_sections,
 )
 from jaxfd.reports.blocks import Block, Caution, Plot, chosen, run_title
 from jaxfd.reports.comparisons import ALL_PAIRS, pairs, significance_table
@@ -42,6 +43,7 @@ def sections(study: Study) -> dict[str, list[Block]]:
         "Predictions": transfer_sections.predictions(study, _MOST_DETAILED),
         "Transfer": transfer_sections.transfer(study),
         "Scores": _scores(study),
+        "Confidence and unknown": trust_sections.trust(study, drawn),
         "Noise": _noise(study),
         "Curves": _curves(study, drawn),
         "Confusion": _confusion(study, scored(drawn), scored(best)[:_MOST_DETAILED]),
@@ -55,6 +57,8 @@ def sections(study: Study) -> dict[str, list[Block]]:
         "Augmentation": example_sections.augmentation(study.runs),
         "Settings": _settings(study.runs),
     }
+    if all(len(run.classes) == 1 for run in study.runs):  # A detector is always right.
+        content = {key: content[key] for key in ("Split", "Confidence and unknown", "Settings")}
     return {heading: filled for heading, blocks in content.items() if (filled := list(blocks))}
 
 
