@@ -19,12 +19,15 @@ from jaxfd.errors import Problems, UserError, check_choice, some
 from jaxfd.types import Dataset, Recording, Source
 
 MAX_AMPLITUDE = 1e15  # Sums of squares must fit in float32.
+SLOWEST = 0.99  # The share of a model's rate that a recording needs.
 
 
-def load_dataset(config: ConfigDict) -> Dataset:
+def load_dataset(config: ConfigDict, rate: float = 0, low_passed: bool = False) -> Dataset:
     """Loads the set that `config`, the `data` section, names, one recording at a time.
 
     If `data.target` is a folder, that is loaded too, and the result is `TwoFolders`.
+    The set is brought to its lowest rate, or to a trained model's `rate`. It is filtered if its
+    rates are mixed, or if that model's data was `low_passed`.
 
     Raises:
         Problems: Names every recording that cannot be used, with the cause.
@@ -45,7 +48,7 @@ def load_dataset(config: ConfigDict) -> Dataset:
                     sketches.append(sketch(samples))
         except Problems as unreadable:
             problems += unreadable.problems
-    if problems := problems + _misfits(recordings, config.window):
+    if problems := problems + _misfits(recordings, config.window, rate):
         raise Problems(problems)
 
     notes = [note for part in parts for note in part.notes]
@@ -54,16 +57,24 @@ def load_dataset(config: ConfigDict) -> Dataset:
         recordings = [one for index, one in enumerate(recordings) if index not in originals]
 
     rates = {one.rate for one in recordings}
-    if mixed := resampling.are_mixed(rates):
+    low_passed |= resampling.are_mixed(rates)
+    if rate and (low_passed or resampling.are_mixed({rate, *rates})):
+        notes.append(f"Brought to the base's {rate:,.8g} Hz{' and low-passed' * low_passed}.")
+    elif low_passed:
         slowest = min(recordings, key=lambda one: one.rate)
         notes.append(f"{resampling.describe(rates)}; {slowest.name} has the lowest.")
     for index, recording in enumerate(recordings):
-        one = resampling.to_lowest_rate(recording, rates)
-        recordings[index] = (
-            replace(one, signal=store.keep(np.asarray(one.signal))) if mixed else one
-        )
-    dataset = Dataset(source.classes, tuple(recordings), source.simulated, tuple(notes), mixed)
+        recordings[index] = _at_rate(recording, rate or min(rates), low_passed, store)
+    dataset = Dataset(source.classes, tuple(recordings), source.simulated, tuple(notes), low_passed)
     return _apart(dataset) if two_folders else dataset
+
+
+def _at_rate(recording: Recording, rate: float, low_passed: bool, store: Store) -> Recording:
+    if (factor := resampling.ratio(recording.rate, rate)) == 1 and not low_passed:
+        return replace(recording, rate=rate)
+    samples = np.asarray(recording.signal)
+    signal = store.keep(resampling.Resampled(samples, factor, samples.mean(0), low_passed)[:])
+    return replace(recording, signal=signal, rate=rate, start=round(recording.start * factor))
 
 
 def _apart(both: Dataset) -> TwoFolders:
@@ -99,18 +110,24 @@ def _flaw(samples: np.ndarray) -> str | None:
     return None
 
 
-def _misfits(recordings: Sequence[Recording], window: int) -> list[str]:
-    """Names the recordings that do not suit the window or each other."""
+def _misfits(recordings: Sequence[Recording], window: int, rate: float) -> list[str]:
+    """Names the recordings that do not suit the window, a model's `rate` or each other."""
     if not recordings:
         return []
     slowest = min(recordings, key=lambda one: one.rate)
     ((usual, _),) = Counter(one.signal.shape[1] for one in recordings).most_common(1)
     problems = []
+    common, owner = (rate, "the base") if rate else (slowest.rate, slowest.name)
     for one in recordings:
-        if (length := int(one.length * resampling.ratio(one.rate, slowest.rate))) < window:
-            whose = f", the rate of {slowest.name}" * (one.rate != slowest.rate)
+        if one.rate < SLOWEST * rate:
             problems.append(
-                f"{one.name} is too short: it has {length:,} samples at {slowest.rate:,.8g} Hz"
+                f"{one.name} is sampled at {one.rate:,.8g} Hz, which is too low for a model "
+                f"trained at {rate:,.8g} Hz."
+            )
+        elif (length := int(one.length * resampling.ratio(one.rate, common))) < window:
+            whose = f", the rate of {owner}" * (one.rate != common)
+            problems.append(
+                f"{one.name} is too short: it has {length:,} samples at {common:,.8g} Hz"
                 f"{whose}, fewer than data.window={window}."
             )
         if one.signal.shape[1] != usual:

@@ -15,23 +15,28 @@ from jaxfd.data.shots import few_shots
 from jaxfd.data.splits import Split, make_splits
 from jaxfd.data.target_folder import folder_keys
 from jaxfd.data.windows import Grid
+from jaxfd.errors import some
 from jaxfd.evaluation.audit import audit
 from jaxfd.evaluation.baselines import baselines
+from jaxfd.experiments.base import Base, read_base
+from jaxfd.experiments.seen import Seen, marks_of, origin_of, seen_in, stand_ins
 from jaxfd.storage.fingerprints import data_fingerprint, fingerprint
-from jaxfd.types import Dataset, Task
+from jaxfd.types import Dataset, Recording, Task
 
 _AFTER_LOADING = ("data.overlap", "data.feed", "data.shots", "data.imbalance", *DOMAIN_KEYS)
 
 
 @dataclass(frozen=True)
 class Material:
-    """A data set and the folds that a run tests."""
+    """A data set and the folds that a run tests, with the run that it fine-tunes, if any."""
 
     dataset: Dataset
     fingerprint: str
     splits: list[Split]
     grid: Grid
     unbalanced: bool = False
+    origin: str = ""  # See `Seen`.
+    base: Base | None = None
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -43,9 +48,11 @@ class Material:
         """The leakage audit, and `windows`, which identifies the test windows.
 
         After `data.imbalance`, `kept` has each class's training windows, averaged over the folds.
+        What the base has seen counts as training data.
         """
         tested = [(split["fold"], split["test"]) for split in self.spans]
-        found = audit(self.splits) | {"windows": fingerprint([self.fingerprint, self.grid, tested])}
+        found = audit([_trained_on(one, one.task.train + self._inherited) for one in self.splits])
+        found["windows"] = fingerprint([self.fingerprint, self.grid, tested])
         if self.unbalanced:
             train = [one for split in self.splits for one in split.task.train]
             sizes = class_sizes(train, self.grid.window)
@@ -61,6 +68,40 @@ class Material:
         """For each fold, the samples in each part, as [start, stop) spans by recording."""
         return [_spans(split) for split in self.splits]
 
+    @property
+    def seen(self) -> dict[int, list[Seen]]:
+        """For each fold, all that its models have seen."""
+        earlier = self.base.seen if self.base else []
+        return {one.fold: seen_in(one, self.origin, self._marks) + earlier for one in self.splits}
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [*self.dataset.notes, *dict.fromkeys(n for one in self.splits for n in one.notes)]
+        if len(self.classes) == 1:
+            notes.append("With one class, this is a detector: it answers that class or unknown.")
+        return notes + (self._base_notes(self.base) if self.base else [])
+
+    def _base_notes(self, base: Base) -> list[str]:
+        tested = dict.fromkeys(one.name for split in self.splits for one in split.test)
+        met, named = {one.name for one in self._inherited}, {one.name for one in base.seen}
+        caveats = {
+            "The base has seen all or part of these test recordings, so scores may flatter": met,
+            "Named like recordings that the base has seen, but with other samples": named - met,
+        }
+        return base.notes(self.classes) + [
+            f"{text}: {some(found, 5)}."
+            for text, names in caveats.items()
+            if (found := [name for name in tested if name in names])
+        ]
+
+    @cached_property
+    def _marks(self) -> dict[str, list[str]]:
+        return marks_of(self.dataset)
+
+    @cached_property
+    def _inherited(self) -> tuple[Recording, ...]:
+        return stand_ins(self.base.seen, self.origin, self._marks) if self.base else ()
+
 
 class Loader:
     """Remembers the last data set and its last split, which a sweep's next run often shares."""
@@ -71,28 +112,44 @@ class Loader:
         self._material: Any = None
 
     def dataset(self, config: ConfigDict) -> tuple[Dataset, str]:
-        """Returns the config's data set, and its fingerprint."""
-        if self._source != source_key(config):
-            self._source = self._division = ""
-            self._loaded = self._material = None  # Two sets need not fit in memory together.
-            dataset = load_dataset(config.data)
-            self._loaded, self._source = (dataset, data_fingerprint(dataset)), source_key(config)
-        return self._loaded
+        """Returns the config's data set, and a fingerprint of that and of `train.init`."""
+        dataset, digest, base = self._load(config)
+        return dataset, fingerprint([digest, base.fingerprint]) if base else digest
 
     def material(self, config: ConfigDict) -> Material:
-        dataset, digest = self.dataset(config)
+        dataset, digest, base = self._load(config)
+        if base:
+            base.check(config)
         division = fingerprint([flatten(config.data), flatten(config.split)])
         if self._division != division:
             grid = Grid.from_config(config.data)
             splits = _splits(dataset, grid, config)
-            self._material = Material(dataset, digest, splits, grid, config.data.imbalance > 1)
+            if base:
+                splits = [replace(one, task=base.tuning(one.task)) for one in splits]
+            origin, unbalanced = (
+                origin_of(config.data, dataset.simulated),
+                config.data.imbalance > 1,
+            )
+            self._material = Material(dataset, digest, splits, grid, unbalanced, origin, base)
             self._division = division
         return self._material
+
+    def _load(self, config: ConfigDict) -> tuple[Dataset, str, Base | None]:
+        if self._source != source_key(config):
+            self._source = self._division = ""
+            self._loaded = self._material = None  # Two sets need not fit in memory together.
+            if base := read_base(config.train.init) if config.train.init else None:
+                dataset = load_dataset(config.data, base.rate, base.low_passed)
+            else:
+                dataset = load_dataset(config.data)
+            self._loaded = dataset, data_fingerprint(dataset), base
+            self._source = source_key(config)
+        return self._loaded
 
 
 def is_source_key(key: str) -> bool:
     """Whether a config key has a say in how the recordings are loaded and checked."""
-    return key.startswith("data.") and key not in _AFTER_LOADING
+    return key.startswith(("data.", "train.init")) and key not in _AFTER_LOADING
 
 
 def source_key(config: ConfigDict) -> str:
@@ -116,6 +173,10 @@ def _thinned(task: Task, data: ConfigDict) -> Task:
     if data.shots:
         task = few_shots(task, data.shots, data.window)
     return unbalance(task, data.imbalance, data.window) if data.imbalance > 1 else task
+
+
+def _trained_on(split: Split, train: tuple[Recording, ...]) -> Split:
+    return replace(split, task=replace(split.task, train=train))
 
 
 def _spans(split: Split) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from jaxfd.config import check_values, flatten
 from jaxfd.data.splits import Split
 from jaxfd.errors import UserError, printable
 from jaxfd.evaluation.noise import parse_snrs
+from jaxfd.experiments.base import NETWORK_METHODS
 from jaxfd.experiments.followers import followed
 from jaxfd.experiments.material import Loader, Material
 from jaxfd.experiments.predictions import write_predictions
@@ -49,7 +50,7 @@ def run_experiment(
     check_values(config)
     parse_snrs(config.test.snr_db)
     material = (loader or Loader()).material(config)
-    dataset, splits = material.dataset, material.splits
+    splits = material.splits
     method = build_method(config, len(material.classes))
     manifest = _manifest(config, material)
     settings = without_location(manifest["config"])
@@ -60,9 +61,7 @@ def run_experiment(
 
     with open_run(path, manifest) as run:
         stored = read_json(run.manifest)
-        notes = [*dataset.notes, *dict.fromkeys(note for split in splits for note in split.notes)]
-        if len(material.classes) == 1:
-            notes.append("With one class, this is a detector: it answers that class or unknown.")
+        notes = material.notes
         if stored["fingerprints"]["code"] != manifest["fingerprints"]["code"]:
             notes.append(
                 "Other code began this run, and its work is kept. A new --workdir retrains."
@@ -78,6 +77,9 @@ def run_experiment(
             ended = read_json(run.results)
             return run, ended | {"notes": notes + check_notes(ended["trials"])}
         write_json(run.split, material.spans)
+        if config.method in NETWORK_METHODS:
+            seen = {fold: [one._asdict() for one in ones] for fold, ones in material.seen.items()}
+            write_json(run.seen, seen)
 
         seeds = list(range(config.seed, config.seed + config.num_seeds))
         together = stored["side_by_side"]  # A checkpoint holds its group, on whatever device.
@@ -161,7 +163,7 @@ def _run_trials(
 
 
 def _manifest(config: ConfigDict, material: Material) -> dict[str, Any]:
-    dataset = material.dataset
+    dataset, base = material.dataset, {"base": material.base.fingerprint} if material.base else {}
     return {
         "config": flatten(config),
         "data": {
@@ -173,7 +175,7 @@ def _manifest(config: ConfigDict, material: Material) -> dict[str, Any]:
             "channels": dataset.recordings[0].signal.shape[1],
             "recordings": len(dataset.recordings),
         },
-        "fingerprints": {"data": material.fingerprint, "code": code_fingerprint()},
+        "fingerprints": {"data": material.fingerprint, "code": code_fingerprint(), **base},
         "versions": versions(),
         "device": jax.devices()[0].device_kind,
     }

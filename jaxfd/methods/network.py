@@ -22,6 +22,7 @@ from jaxfd.errors import check_choice
 from jaxfd.evaluation.scoring import Predict
 from jaxfd.layers.isoconv import fold
 from jaxfd.methods.method import Fitted, Method
+from jaxfd.methods.pretrained import FineTuning, first_weights
 from jaxfd.methods.supervised import Supervised
 from jaxfd.methods.validation import validator
 from jaxfd.models.registry import build_model
@@ -31,7 +32,7 @@ from jaxfd.training.loop import Best, train
 from jaxfd.training.optimizers import Optimizer, Rates
 from jaxfd.training.step import Keys, Metrics, Stage, TrainState, initial_state, make_advance
 from jaxfd.training.stepper import Stepper
-from jaxfd.types import Batch, Prediction, PyTree, Task
+from jaxfd.types import Batch, Prediction, PyTree, Recording, Task
 
 FEEDS = {"device": device_feed, "tfdata": tfdata_feed}
 
@@ -150,12 +151,14 @@ def _fit(
     recipe, grid = shapes.recipe, Grid.from_config(config.data)
     fitted = recipe.front_end.fit(task.train, grid)
     limits = Augmentation(**config.augment)
-    target = task.target if recipe.domains > 1 else ()
+    target = _target(recipe, task)
     plan = make_plan(
         task.train, task.classes, fitted, limits, balanced=config.train.balanced, target=target
     )
     # A network that never sees the target is not chosen for suiting it.
     score = validator(replace(task, target=target), grid, predict)
+    # But with a target, all methods report the same criterion, on what they keep.
+    report = score if target == task.target else validator(task, grid, predict)
 
     def params_of(network: PyTree) -> PyTree:
         return {"front_end": fitted, "network": _fold(network)}
@@ -168,29 +171,38 @@ def _fit(
         params, details = shapes.scheme.conclude(networks, task, grid, predict)
         details |= {"feed": feed, "devices": spread.devices, "best_step": int(best.step)}
         scores = {"loss": float(best.loss), "accuracy": float(best.accuracy)}
-        if task.target:  # Then all methods report the same criterion, on what they keep.
-            scores = validator(task, grid, predict)(params)
-        return Fitted(params, scores, details, stepper.timings)
+        return Fitted(params, report(params) if task.target else scores, details, stepper.timings)
 
-    feed = _feed(config, task)
+    feed = _feed(config, recipe, task)
     initialise, spread = programs(shapes, feed)
-    if spread.devices < jax.device_count():
+    if folders and spread.devices < jax.device_count():
         print(
             f"Using {spread.devices} of {jax.device_count()} devices, since more do not divide "
             f"train.batch_size={recipe.batch_size}.",
             file=sys.stderr,
         )
     state, keys = jax.tree.map(np.array, initialise(np.array(seeds, np.uint32), fitted))
+    if isinstance(task, FineTuning):
+        networks = shapes.scheme.networks(state.variables)
+        fresh = jax.tree.map(lambda seeds: seeds[0], networks[0])
+        start = first_weights(task, fresh, grid, predict, params_of)
+        for network in networks:  # These are the state's own arrays.
+            jax.tree.map(np.copyto, network, start)
     with FEEDS[feed].supply(recipe, plan, task.train + target, keys.data) as supply:
         stepper = Stepper(spread, supply, keys, rates)
         bests = train(state, stepper, validate, config.train, folders)
     return [finish(best) for best in bests]
 
 
-def _feed(config: ConfigDict, task: Task) -> str:
+def _target(recipe: Recipe, task: Task) -> tuple[Recording, ...]:
+    """Returns the task's target if it is trained on."""
+    return task.target if recipe.domains > 1 else ()
+
+
+def _feed(config: ConfigDict, recipe: Recipe, task: Task) -> str:
     if config.data.feed != "auto":
         return config.data.feed
-    return "device" if device_feed.fits(task.train + task.target) else "tfdata"
+    return "device" if device_feed.fits(task.train + _target(recipe, task)) else "tfdata"
 
 
 def _seeds(config: ConfigDict, shapes: Shapes, task: Task) -> int:
@@ -199,7 +211,7 @@ def _seeds(config: ConfigDict, shapes: Shapes, task: Task) -> int:
     One small network leaves most of an accelerator idle. On a CPU, only many that fit in its cache
     together gain anything. A streamed run waits for the host instead.
     """
-    if _feed(config, task) != "device":
+    if _feed(config, shapes.recipe, task) != "device":
         return 1
     memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
     count = min((memory // 4 or _CACHE_BYTES) // _bytes_per_seed(shapes, task), _MOST_SIDE_BY_SIDE)
