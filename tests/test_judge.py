@@ -11,12 +11,14 @@ from scipy.special import softmax
 from test_classical_methods import RESONANCES, WINDOW, configured, write_resonances
 
 from jaxfd.classical import clusters
+from jaxfd.config import load_config
 from jaxfd.data.windows import Grid
 from jaxfd.dsp.signature import clipped_share, signature
 from jaxfd.evaluation.calibration import calibration_error, fit_sharpness, reliability
 from jaxfd.experiments.run import run_experiment
 from jaxfd.methods.judge import fit_judge, judged, leave_classes_out, novelty_of
 from jaxfd.methods.method import Method
+from jaxfd.methods.registry import build_method
 from jaxfd.reports.runs import read_run
 from jaxfd.reports.sections import sections
 from jaxfd.reports.study import run_study
@@ -75,6 +77,17 @@ def test_what_training_never_saw_is_unknown(judge, spoil):
     assert (novelty_of(judge, [spoilt], GRID) > 1).all()
 
 
+def test_scaling_by_window_makes_the_gate_deaf_to_gain_but_not_to_silence(task):
+    deaf = build_method(load_config("isonet", {"input.scaling": "window"}), 1)
+    judge = fit_judge(deaf._replace(predict=by_lag), {}, task, GRID)
+    usual, quiet, silent = (
+        novelty_of(judge, [Recording("", gain * resonance(0.2, 9).signal, 1000.0, "")], GRID)
+        for gain in (1, 1e-3, 0)
+    )
+    np.testing.assert_allclose(quiet, usual, rtol=1e-3)
+    assert np.median(usual) < 1 < silent.min()
+
+
 def test_the_pure_function_agrees_with_the_run(judge):
     one = resonance(0.2, 9)
     scores = jax.jit(lambda x: judged(by_lag, {}, judge, x))(one.signal.reshape(-1, WINDOW, 1))
@@ -103,7 +116,7 @@ def test_a_class_that_is_left_out_is_found_unless_it_has_a_twin(task):
         )
 
     twinned = Task((*task.classes, "twin"), with_twin(task.train), with_twin(task.validation))
-    scores = leave_classes_out(twinned, with_twin(recordings(6, 7)), GRID)
+    scores = leave_classes_out(Method(None, by_lag), twinned, with_twin(recordings(6, 7)), GRID)
     assert scores["middle"]["auroc"] == scores["middle"]["alone_auroc"] == 1
     assert scores["middle"]["found"] == 1
     assert scores["middle"]["rejected"] < 0.1

@@ -57,7 +57,7 @@ def finish_trial(
     outputs, logits = _outputs(model, judge, split, grid)
     scores = _scores(model, split, grid, outputs["label"], logits, snrs) if split.test else {}
     if split.test:
-        scores |= _trust(outputs, split, grid)
+        scores |= _trust(method, outputs, split, grid)
     seconds = time.perf_counter() - started
 
     write_arrays(folder.outputs, outputs)
@@ -142,14 +142,18 @@ def _scores(
     return counted(logits) | {"loss": cross_entropy(labels, logits), "noise": [*map(noisy, snrs)]}
 
 
-def _trust(outputs: dict[str, np.ndarray], split: Split, grid: Grid) -> dict[str, Any]:
+def _trust(
+    method: Method, outputs: dict[str, np.ndarray], split: Split, grid: Grid
+) -> dict[str, Any]:
     """Tests the confidence and `unknown`."""
     right = outputs["label"] == outputs["predicted"]
     return {
         "reliability": reliability(outputs["confidence"], right).tolist(),
         "rejected": float(np.mean(outputs["novelty"] > 1)),
         # With a target, the source's classes would be told from another domain, not each other.
-        "left_out": {} if split.domains else leave_classes_out(split.task, split.test, grid),
+        "left_out": {}
+        if split.domains
+        else leave_classes_out(method, split.task, split.test, grid),
     }
 
 

@@ -7,6 +7,7 @@ tells the known classes apart. So it is the same for all methods and seeds.
 from collections.abc import Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -30,7 +31,7 @@ def fit_judge(method: Method, params: PyTree, task: Task, grid: Grid) -> PyTree:
     predict = method.cached or method.predict
     validation = Windows.of(task.validation, task, grid, MOST_VALIDATED)
     sharpness = fit_sharpness(validation.labels, validation.logits(predict, params))
-    unit, known = _known(task, grid)
+    unit, known = _known(method, task, grid)
     if method.adapts:  # The target's windows form classes of their own, by the model's guess.
         target = Windows(some_windows(task.target, grid, _MOST_WINDOWS), np.zeros(0), grid)
         guesses = len(task.classes) + target.logits(predict, params).argmax(1)
@@ -58,10 +59,10 @@ def novelty_of(judge: PyTree, recordings: Sequence[Recording], grid: Grid) -> np
 
 
 def leave_classes_out(
-    task: Task, test: Sequence[Recording], grid: Grid
+    method: Method, task: Task, test: Sequence[Recording], grid: Grid
 ) -> dict[str, dict[str, float]]:
     """Returns `left_out_scores` by the name of the class."""
-    unit, known = _known(task, grid)
+    unit, known = _known(method, task, grid)
     tested = Windows.of(test, task, grid, _MOST_WINDOWS)
     signatures = tested.features(_signatures, unit)
     with threadpool_limits(1):
@@ -71,16 +72,19 @@ def leave_classes_out(
 
 @jax.jit
 def _signatures(unit: jax.Array, windows: jax.Array) -> jax.Array:
-    return signature(windows.swapaxes(1, 2) / unit[:, None])
+    """A `unit` of 0 stands for each window's own deviation."""
+    signals = windows.swapaxes(1, 2)
+    own = (signals - signals[..., :1]).std(-1, keepdims=True)
+    return signature(signals / jnp.where(unit[:, None] > 0, unit[:, None], own + (own == 0)))
 
 
-def _known(task: Task, grid: Grid) -> tuple[np.ndarray, Known]:
+def _known(method: Method, task: Task, grid: Grid) -> tuple[np.ndarray, Known]:
     """Returns each channel's usual deviation, and the training and validation signatures."""
     train, held = (
         Windows.of(one, task, grid, _MOST_WINDOWS) for one in (task.train, task.validation)
     )
     deviations = np.median([np.asarray(one.signal).std(0, dtype=float) for one in train.windows], 0)
-    unit = np.where(deviations > 0, deviations, 1).astype(np.float32)
+    unit = (deviations * method.hears_level).astype(np.float32)
     numbers: dict[str, int] = {}
     recordings = [
         numbers.setdefault(one.name, len(numbers)) for one in train.windows + held.windows

@@ -29,6 +29,7 @@ class Method(NamedTuple):
         portable: False for a baseline that wraps an outside library. Its `predict` is not JAX,
             and it is scored but not saved.
         adapts: Whether it learns from a task's target, which then counts as known.
+        hears_level: False if the user has said that loudness means nothing.
     """
 
     fit: Callable[[Task, Sequence[int], Sequence[TrialFolder]], list[Fitted]]
@@ -37,3 +38,4 @@ class Method(NamedTuple):
     cached: Predict | None = None
     portable: bool = True
     adapts: bool = False
+    hears_level: bool = True

@@ -27,4 +27,5 @@ def build_method(config: ConfigDict, classes: int) -> Method:
     One class leaves nothing to classify, so any method then gives the detector.
     """
     check_choice("method", config.method, METHODS)
-    return detector.build() if classes == 1 else METHODS[config.method](config, classes)
+    method = detector.build() if classes == 1 else METHODS[config.method](config, classes)
+    return method._replace(hears_level=config.input.scaling != "window")
