@@ -1,6 +1,7 @@
-"""Times a step of configs/dann.py against its PyTorch twin. Run it on an idle machine.
+"""Times configs/dann.py against its PyTorch twin. Run it on an idle machine.
 
-python benchmarks/dann_speed.py [KEY=VALUE ...]
+python benchmarks/dann_speed.py [KEY=VALUE ...]          # one step
+python benchmarks/dann_speed.py table [KEY=VALUE ...]    # whole commands: CWRU's 6 pairs x 3 seeds
 
 Our step also cuts and augments the windows. The twin gets finished ones.
 """
@@ -9,6 +10,7 @@ import sys
 from collections.abc import Callable
 
 import torch_dann
+from commands import compare_commands
 from isonet_speed import compare_steps, versions
 from ml_collections import ConfigDict
 from torch_isonet import tensors
@@ -16,6 +18,14 @@ from torch_isonet import tensors
 from jaxfd.config import load_config
 from jaxfd.data.windows import Grid
 from jaxfd.types import Task
+
+TABLE = {
+    "adapt.name": "contrastive",
+    "data.name": "cwru",
+    "data.source": "0|2|3",
+    "data.target": "0|2|3",
+    "num_seeds": 3,
+}
 
 
 def torch_step(config: ConfigDict, task: Task, compiled: bool) -> Callable[[], None]:
@@ -28,5 +38,8 @@ def torch_step(config: ConfigDict, task: Task, compiled: bool) -> Callable[[], N
 
 if __name__ == "__main__":
     print(versions())
-    overrides = dict(text.split("=") for text in sys.argv[1:])
-    compare_steps(load_config("dann", overrides), torch_step, rounds=5)
+    overrides = dict(text.split("=") for text in sys.argv[1:] if text != "table")
+    if "table" in sys.argv:
+        compare_commands(TABLE | overrides, "sweeps/dann_pairs", "torch_dann.py")
+    else:
+        compare_steps(load_config("dann", overrides), torch_step, rounds=5)

@@ -76,7 +76,7 @@ def compare_steps(
     timings = [{name: seconds(run) for name, run in sides.items()} for _ in range(1 + rounds)]
     medians = {name: statistics.median(one[name] for one in timings[1:]) for name in sides}
     for name, value in medians.items():
-        print(f"{name:18} {1e3 * value / count:8.1f} ms a step  {value / medians['jaxfd']:5.2f}x")
+        print(f"{name:18} {1e3 * value / count:8.2f} ms a step  {value / medians['jaxfd']:5.2f}x")
 
 
 def seconds(run: Callable[[], object]) -> float:

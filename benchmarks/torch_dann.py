@@ -1,12 +1,28 @@
-"""The contrastive DANN in PyTorch: the peer that the benchmark times and a test compares with."""
+"""The contrastive DANN in PyTorch: the peer that the benchmark times and a test compares with.
 
+As a command, it trains configs/dann.py on each pair of conditions and each seed in turn, less
+augmentation, schedules, the check, checkpoints and logging:
+
+    python benchmarks/torch_dann.py eager|compiled 'data.source=A|B' 'data.target=A|B' [KEY=VALUE]
+"""
+
+import copy
 import math
+import sys
 from collections.abc import Callable
+from itertools import product
 
 import torch
+from ml_collections import ConfigDict
 from torch import nn
 from torch.nn import functional
-from torch_isonet import tuned
+from torch_isonet import Windows, tensors, tuned
+
+from jaxfd.config import load_config
+from jaxfd.data.datasets import load_dataset
+from jaxfd.data.domain_splits import make_domain_splits
+from jaxfd.data.domains import find_domains
+from jaxfd.data.windows import Grid
 
 
 class Encoder(nn.Module):
@@ -59,8 +75,7 @@ class Adaptation(nn.Module):
         is_source = (torch.arange(2 * count, device=labels.device) < count).float()
         loss = loss + functional.binary_cross_entropy_with_logits(scores, is_source)
 
-        chances = target_logits.softmax(1)
-        confidence, guesses = chances[::2].detach().max(1)
+        confidence, guesses = target_logits[::2].detach().softmax(1).max(1)
         alone = -1 - torch.arange(count, device=labels.device)
         groups = torch.cat([labels, guesses.where(confidence >= 0.9, alone)]).repeat_interleave(2)
         unit = functional.normalize(self.losses["projector"](features))
@@ -69,9 +84,12 @@ class Adaptation(nn.Module):
         partners = (groups[:, None] == groups) & ~itself
         contrast = -((shares * partners).sum(1) / partners.sum(1)).mean()
 
-        logs = target_logits.log_softmax(1)
-        information = (chances * (logs - logs.logsumexp(0) + math.log(len(logs)))).sum(1).mean()
-        return loss + ramp * (0.5 * contrast - information)
+        return loss + ramp * (0.5 * contrast - information(target_logits))
+
+
+def information(logits: torch.Tensor) -> torch.Tensor:
+    logs = logits.log_softmax(1)
+    return (logs.exp() * (logs - logs.logsumexp(0) + math.log(len(logs)))).sum(1).mean()
 
 
 def make_step(
@@ -100,3 +118,54 @@ def make_step(
         optimizer.step()
 
     return tuned(step, capture=compiled and source.is_cuda)
+
+
+def train(
+    config: ConfigDict,
+    network: Adaptation,
+    step: Callable[[], None],
+    target: torch.Tensor,
+    test: Windows,
+) -> float:
+    """Keeps the weights that say most about the target, and returns their test accuracy."""
+    encoder = network.adapted
+
+    @torch.no_grad()
+    def logits(windows: torch.Tensor) -> torch.Tensor:
+        encoder.eval()
+        scores = encoder(windows)[0]
+        encoder.train()
+        return scores
+
+    most, best = -math.inf, encoder.state_dict()
+    for number in range(1, config.train.steps + 1):
+        step()
+        if number % config.train.eval_every == 0 or number == config.train.steps:
+            score = information(logits(target[:: -(-len(target) // 512)])).item()
+            if score > most:
+                most, best = score, copy.deepcopy(encoder.state_dict())
+    encoder.load_state_dict(best)
+    return (logits(test[0]).argmax(1) == test[1]).float().mean().item()
+
+
+def main(mode: str, *overrides: str) -> None:
+    settings = dict(text.split("=") for text in overrides)
+    settings.pop("adapt.name", None)
+    pairs = product(*(settings.pop(key).split("|") for key in ("data.source", "data.target")))
+    config = load_config("dann", settings)
+    grid, dataset = Grid.from_config(config.data), load_dataset(config.data)
+    for config.data.source, config.data.target in ((a, b) for a, b in pairs if a != b):
+        (split,) = make_domain_splits(find_domains(dataset, config.data), config.split.by, grid)
+        task = split.task
+        source, test = (tensors(part, task.classes, grid) for part in (task.train, split.test))
+        target, _ = tensors(task.target, ("",), grid)
+        for seed in range(config.num_seeds):  # All share one compilation.
+            torch.manual_seed(seed)
+            network = Adaptation(target.shape[1], len(task.classes))
+            step = make_step(network, *source, target, config.train.batch_size, mode == "compiled")
+            accuracy = train(config, network, step, target, test)
+            print(f"{config.data.source} to {config.data.target}, seed {seed}: {accuracy:.2%}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
