@@ -6,10 +6,10 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 
-from jaxfd.commands import data, finetune, inspect, predict, report, train
+from jaxfd.commands import data, export, finetune, inspect, predict, report, train
 from jaxfd.errors import UserError
 
-_COMMANDS = (train, predict, finetune, report, inspect, data)
+_COMMANDS = (train, predict, finetune, export, report, inspect, data)
 _OVERRIDE = "--config."
 
 
