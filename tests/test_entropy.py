@@ -124,10 +124,10 @@ def test_exports_for_any_batch(name):
     assert exported.out_avals[0].shape == (*shape.shape[:-1], SCALES)
 
 
-@pytest.mark.skipif(jax.default_backend() != "cpu", reason="only a CPU takes one signal at a time")
-def test_a_signal_alone_gives_the_same_bits():
-    alone = measure("multiscale_permutation", signals()[1])
-    np.testing.assert_array_equal(alone, measure("multiscale_permutation", signals())[1])
+def test_near_ties_fall_alike_alone_and_in_a_batch():
+    x = np.round(signals()) * 0.1  # Equal block means now differ by rounding.
+    alone = measure("multiscale_permutation", x[1])
+    np.testing.assert_allclose(alone, measure("multiscale_permutation", x)[1], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

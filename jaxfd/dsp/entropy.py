@@ -5,6 +5,7 @@ entropy is 0 for a constant signal, and NaN for one that holds a NaN or an infin
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from statistics import NormalDist
 
@@ -106,14 +107,8 @@ def composite_dispersion_entropy(
         return _shannon(counts, words) / scale
 
     def entropies(signal: jax.Array) -> jax.Array:
-        size = time + width + reach * scales
-        padded = jnp.pad(centre(rescale(signal)[0]), (0, size + scales - time))
-
-        def step(sums: jax.Array, scale: jax.Array) -> tuple[jax.Array, jax.Array]:
-            sums += take(padded, scale - 1, size)  # Now of `scale` samples from each t on.
-            return sums, at_scale(sums, scale)
-
-        return lax.scan(step, jnp.zeros(size), jnp.arange(1, scales + 1))[1]
+        size = time + width + reach * scales  # The last row's words run past the end.
+        return _over_scales(at_scale, centre(rescale(signal)[0]), scales, size)
 
     return map_signals(entropies, x)
 
@@ -141,14 +136,13 @@ def multiscale_permutation_entropy(
     _check_patterns(patterns, f"Ranks in dimension {dimension}")
     check_signals(x, scales * (reach + 1), f"Permutation entropy up to scale {scales}")
     lengths = x.shape[-1] // np.arange(1, scales + 1)
-    ends = np.cumsum(lengths)  # Of the coarse series, which lie end to end.
-    t = jnp.arange(ends[-1] - reach)
-    owner = jnp.searchsorted(ends, t, side="right", method="compare_all")
-    inside = t + reach < jnp.asarray(ends)[owner]
+    # The coarse series lie end to end, and a word that spans two of them does not count.
+    owners = jnp.concatenate([jnp.full(length, i) for i, length in enumerate(lengths)])
+    owner, inside = owners[:-reach], owners[:-reach] == owners[reach:]
 
     def entropies(signal: jax.Array) -> jax.Array:
         series = _coarse_sums(signal, scales)
-        samples = [series[k * delay : k * delay + len(t)] for k in range(dimension)]
+        samples = [series[k * delay : k * delay + len(owner)] for k in range(dimension)]
         word = owner
         for k, sample in enumerate(samples):  # The Lehmer code numbers the permutations.
             word = word * (dimension - k) + sum(later < sample for later in samples[k + 1 :])
@@ -206,9 +200,26 @@ def _check_patterns(patterns: int, source: str) -> None:
 
 def _coarse_sums(signal: jax.Array, scales: int) -> jax.Array:
     """Joins the coarse series of offset 0, each up to a constant and times its scale."""
-    moved, time = signal - signal[0], len(signal)  # A constant's sums do not round.
-    coarse = (moved[: time // s * s].reshape(-1, s).sum(axis=1) for s in range(2, scales + 1))
+    time = len(signal)
+    sums = _over_scales(lambda sums, _: sums, signal - signal[0], scales, time)
+    coarse = (sums[s - 1, : time // s * s : s] for s in range(2, scales + 1))
     return jnp.concatenate([signal, *coarse])
+
+
+def _over_scales(
+    at_scale: Callable[[jax.Array, jax.Array], jax.Array], signal: jax.Array, scales: int, size: int
+) -> jax.Array:
+    """Stacks `at_scale(sums, scale)`, where sums[t] adds `scale` samples from t on, for t < size.
+
+    The order of the additions is fixed, so nearly equal sums rank alike wherever this runs.
+    """
+    padded = jnp.pad(signal, (0, size + scales - len(signal)))
+
+    def step(sums: jax.Array, scale: jax.Array) -> tuple[jax.Array, jax.Array]:
+        sums += take(padded, scale - 1, size)
+        return sums, at_scale(sums, scale)
+
+    return lax.scan(step, jnp.zeros(size), jnp.arange(1, scales + 1))[1]
 
 
 def _shannon(counts: jax.Array, words: jax.Array) -> jax.Array:
