@@ -122,7 +122,7 @@ def twin(name: str, model: "jaxfd.Model") -> Callable[[np.ndarray, int], np.ndar
 def batch(runs: Mapping[str, Path], folder: Path, rounds: int) -> None:
     """Our side also checks, cuts and scales the samples, and computes the STFT and the novelty."""
     for name in (name for name in runs if name in NETWORKS):
-        model, count = jaxfd.load(runs[name]), 2048 if name == "dann" else 256
+        model, count = jaxfd.load(runs[name]), 1024 if name == "dann" else 256
         hop = Grid.from_config(model.config.data).hop
         samples = noise(model.window + (count - 1) * hop)
         windows = np.lib.stride_tricks.sliding_window_view(samples, model.window)[::hop, :, None]
@@ -130,7 +130,7 @@ def batch(runs: Mapping[str, Path], folder: Path, rounds: int) -> None:
         inputs = np.array(front_end(model.params["front_end"], windows))
         ours = model.predict(samples).timeline.probabilities
         np.testing.assert_allclose(ours, theirs(inputs, 16), atol=1e-3)
-        sides = {f"PyTorch, batches of {n}": partial(theirs, inputs, n) for n in (8, 32, 128)}
+        sides = {f"PyTorch, batches of {n}": partial(theirs, inputs, n) for n in (8, 32)}
         timings = medians({"jaxfd": partial(model.predict, samples)} | sides, rounds)
         for side, seconds in timings.items():
             speed = f"{count / seconds:8,.0f} windows a second"

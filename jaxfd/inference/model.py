@@ -15,7 +15,7 @@ from jaxfd.config import flatten
 from jaxfd.data.windows import Grid
 from jaxfd.dsp.signature import clipped_share
 from jaxfd.errors import Problems, UserError, printable
-from jaxfd.evaluation.scoring import Predict, batch_size
+from jaxfd.evaluation.scoring import Predict
 from jaxfd.inference import inputs, preparation, programs, saved_run
 from jaxfd.inference.inputs import ChannelChoice, File, Input
 from jaxfd.inference.verdicts import Timeline, Verdict
@@ -67,7 +67,7 @@ class Model:
 
     def scores(self, windows: jax.Array) -> Scores:
         """A pure JAX function of raw windows at the model's rate, [batch, window, channels]."""
-        return _scores(self._predict, self.params, self.judge, windows)
+        return _compiled_scores(self._predict, self.params, self.judge, windows)
 
     def predict(
         self, recordings: Any, *, rate: float | None = None, channel: ChannelChoice = None
@@ -122,7 +122,8 @@ class Model:
             )
         grid = Grid.from_config(self.config.data)
         signal = preparation.prepare(given, self.rate, grid, low_passed=self.low_passed)
-        probabilities, novelty = self._window_scores(preparation.windows(signal, grid))
+        blocks = preparation.windows(signal, grid, self._sizes.batch)
+        probabilities, novelty = self._window_scores(blocks)
         if signal.factor != 1 or self.low_passed:  # Filters smear the flat tops that the gate sees.
             flaws = (preparation.raw_clipping(signal, grid) / self._most_clipped).max(1)
             novelty = np.maximum(novelty, np.where(flaws > 1, flaws, 0), dtype=np.float32)
@@ -130,8 +131,7 @@ class Model:
         return Timeline(self.classes, starts, self.window / self.rate, probabilities, novelty)
 
     def _window_scores(self, blocks: Iterable[np.ndarray]) -> list[np.ndarray]:
-        size = batch_size(self.window)
-        probabilities, novelty = programs.run_batches(self._program, blocks, size)
+        probabilities, novelty = programs.run_batches(self._program, blocks, self._sizes.batch)
         failed = ~np.isfinite(novelty + probabilities.sum(1))
         probabilities[failed], novelty[failed] = 1 / len(self.classes), _MOST_NOVELTY
         return [probabilities, novelty]
@@ -150,22 +150,24 @@ class Model:
         return build_method(self.config, len(self.classes)).predict
 
     @cached_property
-    def _program(self) -> Callable[[np.ndarray], Iterable[jax.Array]]:
+    def _sizes(self) -> programs.Sizes:
+        return programs.choose_sizes(self.params, self.window)
+
+    @cached_property
+    def _program(self) -> programs.Program:
         """`scores` for one size of batch. Making it raises if the weights do not fit the config."""
 
         def scores(*arguments: PyTree) -> Scores:
-            return _scores(self._predict, *arguments)
+            return _batch_scores(self._predict, self._sizes.step, *arguments)
 
         weights = jax.device_put((self.params, self.judge))
-        shape = batch_size(self.window), self.window, self.channels
-        windows = jax.ShapeDtypeStruct(shape, np.float32)
-        program: Callable[..., Any]
+        shape = self._sizes.batch, self.window, self.channels
+        batch = jax.ShapeDtypeStruct(shape, np.float32), jax.ShapeDtypeStruct((), np.int32)
+        program: Callable[..., Any] = scores
         if self.cache:
             identity = flatten(self.config), len(self.classes)
-            program = programs.kept_in(self.cache, identity, scores, *weights, windows)
-        else:
-            program = scores
-        probabilities, _ = jax.eval_shape(program, *weights, windows)
+            program = programs.kept_in(self.cache, identity, scores, *weights, *batch)
+        probabilities, _ = jax.eval_shape(program, *weights, *batch)
         if probabilities.shape[1] != len(self.classes):
             raise ValueError(f"{probabilities.shape[1]} scores for {len(self.classes)} classes")
         return partial(program, *weights)
@@ -204,7 +206,6 @@ def load(
     return model
 
 
-@partial(jax.jit, static_argnums=0)
 def _scores(predict: Predict, params: PyTree, judge: PyTree, windows: jax.Array) -> Scores:
     from jaxfd.methods.judge import judged
 
@@ -212,6 +213,16 @@ def _scores(predict: Predict, params: PyTree, judge: PyTree, windows: jax.Array)
         return judged(predict, params, judge, windows)
     clipped = clipped_share(windows.swapaxes(1, 2)).max(1)
     return Scores(jax.nn.softmax(predict(params, windows).logits), clipped / _SURELY_CLIPPED)
+
+
+_compiled_scores = jax.jit(_scores, static_argnums=0)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _batch_scores(
+    predict: Predict, step: int, params: PyTree, judge: PyTree, windows: jax.Array, count: jax.Array
+) -> Scores:
+    return _scores(programs.in_steps(predict, step, count), params, judge, windows)
 
 
 def _is_path(item: Any) -> bool:

@@ -11,7 +11,6 @@ from jaxfd.data.resampling import Resampled, ratio
 from jaxfd.data.windows import Grid
 from jaxfd.dsp.signature import clipped_share
 from jaxfd.errors import UserError
-from jaxfd.evaluation.scoring import batch_size
 from jaxfd.inference.inputs import Input
 
 _BLOCK = 2**20  # Numbers that are read at once.
@@ -35,9 +34,9 @@ def prepare(given: Input, rate: float, grid: Grid, *, low_passed: bool) -> Resam
     return signal
 
 
-def windows(signal: Resampled, grid: Grid) -> Iterator[np.ndarray]:
+def windows(signal: Resampled, grid: Grid, batch: int) -> Iterator[np.ndarray]:
     """Yields every whole window, in blocks [windows, time, channels] of whole batches."""
-    for starts in _starts(signal, grid, batch_size(grid.window)):
+    for starts in _starts(signal, grid, batch):
         span = signal[starts[0] : starts[-1] + grid.window]
         yield sliding_window_view(span, grid.window, axis=0)[:: grid.hop].swapaxes(1, 2)
 

@@ -10,30 +10,72 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
+from jaxfd.evaluation.scoring import Predict, batch_size
 from jaxfd.storage.files import replacing
 from jaxfd.storage.fingerprints import code_fingerprint, fingerprint, versions
-from jaxfd.types import PyTree
+from jaxfd.types import Prediction, PyTree
+
+# From a batch, and how many of its rows count, to arrays with a row for each.
+Program = Callable[[np.ndarray, np.int32], Iterable[jax.Array]]
 
 _THREADS = min(os.cpu_count() or 1, 4)  # Many of XLA's loops use one core a call.
 _SETTINGS = ("jax_default_matmul_precision", "jax_enable_x64")
 _DIGEST = hashlib.sha256().digest_size
 
 
-def run_batches(
-    program: Callable[[np.ndarray], Iterable[jax.Array]], blocks: Iterable[np.ndarray], size: int
-) -> list[np.ndarray]:
+class Sizes(NamedTuple):
+    """How many windows a call of the program takes, and how many of them a step of its loop."""
+
+    batch: int
+    step: int
+
+
+def choose_sizes(params: PyTree, window: int) -> Sizes:
+    """On a CPU, a network takes several steps a call, since each call gets its memory anew.
+
+    A small step stays in the cache, and a large one spreads the cost of transforming many weights.
+    Other methods keep training's batches, and with them its rounding, on which their bins depend.
+    """
+    if "network" not in params or jax.default_backend() != "cpu":
+        return Sizes(batch_size(window), batch_size(window))
+    weights = sum(map(np.size, jax.tree.leaves(params)))
+    step = max(1, int(np.clip(weights // 20, 2**13, 2**16)) // window)
+    return Sizes(step * max(1, 2**18 // (step * window)), step)
+
+
+def in_steps(predict: Predict, step: int, count: jax.Array) -> Predict:
+    """Returns `predict` as a loop that stops after `count` windows. It gives no features."""
+
+    def stepped(params: PyTree, windows: Any) -> Prediction:
+        if len(windows) == step:
+            return predict(params, windows)
+        groups = windows.reshape(-1, step, *windows.shape[1:])
+        classes = jax.eval_shape(predict, params, groups[0]).logits.shape[1]
+        logits = jax.lax.fori_loop(
+            0,
+            -(-count // step),
+            lambda n, logits: logits.at[n].set(predict(params, groups[n]).logits),
+            jnp.zeros((len(groups), step, classes), jnp.float32),
+        ).reshape(-1, classes)
+        return Prediction(logits, logits[:, :0])
+
+    return stepped
+
+
+def run_batches(program: Program, blocks: Iterable[np.ndarray], size: int) -> list[np.ndarray]:
     """Applies a program that takes `size` rows to all the rows of `blocks`, and joins each output.
 
     A short batch is filled up with repeats, so that one compilation serves every length.
     """
 
     def run(rows: np.ndarray) -> list[np.ndarray]:
-        outputs = program(rows[np.arange(size) % len(rows)])
+        outputs = program(rows[np.arange(size) % len(rows)], np.int32(len(rows)))
         return [np.asarray(one)[: len(rows)].copy() for one in outputs]
 
     done = []
