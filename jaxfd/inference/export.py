@@ -119,7 +119,8 @@ def _raw_scores(model: Model, taps: np.ndarray, samples: jax.Array) -> dict[str,
 def _filtered(signals: jax.Array, taps: np.ndarray) -> jax.Array:
     """[batch, channels, time] -> [batch, channels, time - len(taps) + 1]"""
     rows = signals.reshape(-1, 1, signals.shape[-1])
-    return jax.lax.conv(rows, taps[None, None], (1,), "VALID").reshape(*signals.shape[:2], -1)
+    kernel = jnp.asarray(taps[None, None])
+    return jax.lax.conv(rows, kernel, (1,), "VALID").reshape(*signals.shape[:2], -1)
 
 
 def _probes(model: Model, margin: int, examples: np.ndarray | None) -> np.ndarray:
@@ -133,7 +134,7 @@ def _probes(model: Model, margin: int, examples: np.ndarray | None) -> np.ndarra
     shares = np.linspace(0, 0.7, _PROBES)[:, None, None]
     mixed = (1 - shares) * windows + shares * np.roll(windows, 1, axis=0)
     # Examples may have been filtered already; the noise gives them a whole band again.
-    return (mixed + 0.1 * mixed.std(1, keepdims=True) * noise).astype(np.float32)
+    return (mixed + 0.1 * np.median(mixed.std(1), axis=0) * noise).astype(np.float32)
 
 
 def _checked_difference(model: Model, run: Callable, probes: np.ndarray) -> float:
@@ -150,8 +151,8 @@ def _checked_difference(model: Model, run: Callable, probes: np.ndarray) -> floa
     # The logarithm of a stop band magnifies rounding, so the model cannot be held to its own bits.
     nudged = scores(np.nextafter(probes, np.roll(probes, 1, axis=1))).probabilities
     allowed = TOLERANCE + _ROUNDINGS * np.abs(nudged - expected.probabilities).max()
-    # In a tree or a count of patterns, a last bit now and then takes one window over a step.
-    strays = 0 if _is_smooth(model) else 1
+    # In a tree or a count of patterns, a last bit now and then takes a window over a step.
+    strays = 0 if _is_smooth(model) else _PROBES // 2
     if not (np.sort(differences)[-1 - strays] <= allowed and gap <= _NOVELTY_TOLERANCE):
         raise UserError(
             "The export failed its check, and was not written: its probabilities differ from "

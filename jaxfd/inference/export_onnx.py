@@ -49,7 +49,8 @@ def _translate(graph: Graph, closed: Any, inputs: Sequence[Value]) -> list[Value
     values.update(zip(jaxpr.constvars, map(np.asarray, closed.consts), strict=True))
 
     def read(atom: Any) -> Value:
-        return np.asarray(atom.val, atom.aval.dtype) if isinstance(atom, Literal) else values[atom]
+        is_literal: bool = isinstance(atom, Literal)
+        return np.asarray(atom.val, atom.aval.dtype) if is_literal else values[atom]
 
     for equation in jaxpr.eqns:
         results = _apply(graph, equation, [*map(read, equation.invars)])

@@ -1,5 +1,6 @@
 """An ONNX graph under construction, whose tensors may have one size that depends on the batch."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -40,7 +41,10 @@ class Graph:
         return output
 
     def reshape(self, x: Value, shape: Sequence[Any]) -> str:
-        return self.add("Reshape", x, integers([n if is_fixed(n) else -1 for n in shape]))
+        sizes = [n if is_fixed(n) else -1 for n in shape]
+        if sizes.count(-1) > 1:
+            raise NotImplementedError("with the batch on two axes")
+        return self.add("Reshape", x, integers(sizes))
 
     def transpose(self, x: Value, order: Sequence[int]) -> Value:
         if [*order] == sorted(order):
@@ -60,8 +64,10 @@ class Graph:
         """Returns an axis's size as a vector of one. It is fixed, or a multiple of the batch."""
         if is_fixed(size):
             return integers([size])
-        factor, _, _ = str(size).rpartition("*")
-        return self.add("Mul", self.add("Shape", self._source, end=1), integers([int(factor or 1)]))
+        if not (multiple := re.fullmatch(r"(?:(\d+)\*)?\w+", str(size))):
+            raise NotImplementedError(f"on an axis of size {size}")
+        batch = self.add("Shape", self._source, end=1)
+        return self.add("Mul", batch, integers([int(multiple[1] or 1)]))
 
     def finish(self, name: str, source: Any, outputs: Mapping[str, Any]) -> onnx.GraphProto:
         """Drops what the outputs do not need. They and `source` have a `shape` and a `dtype`."""
