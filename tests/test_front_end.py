@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxfd.data.front_end import FrontEnd
+from jaxfd.data.resampling import to_lowest_rate
 from jaxfd.data.windows import Grid
 from jaxfd.dsp.stft import log_spectrogram
 from jaxfd.errors import UserError
@@ -89,3 +90,13 @@ def test_an_unfit_frame_is_refused(frame):
     config = smoke_config(input__transform="stft", input__frame=frame, data__window=1000)
     with pytest.raises(UserError, match=f"not {frame}"):
         FrontEnd.from_config(config)
+
+
+@pytest.mark.parametrize("transform", ["stft", "spectrum"])
+def test_a_stop_band_does_not_magnify_rounding(transform):
+    whole, front_end = recording("a", "a", 2048), FrontEnd(transform=transform)
+    filtered = to_lowest_rate(whole, [1000.0, 4000.0])
+    assert "floor" not in front_end.fit([whole], GRID)
+    fitted, windows = front_end.fit([filtered], GRID), filtered.signal.reshape(-1, 256, 1)
+    nudged = np.nextafter(windows, np.roll(windows, 1, axis=1))
+    np.testing.assert_allclose(front_end(fitted, nudged), front_end(fitted, windows), atol=3e-4)

@@ -9,11 +9,12 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from jaxfd.data.windows import Grid, sample_windows
-from jaxfd.dsp.stft import log_spectrogram
+from jaxfd.dsp.stft import FLOOR, log_spectrogram
 from jaxfd.errors import UserError, check_choice
 from jaxfd.types import PyTree, Recording
 
 _BLOCK = 2**18  # Samples of a channel that are summed at once.
+_STOP_BAND = 3e-4  # Of the spectrum of white noise at the signal's level.
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,16 @@ class FrontEnd:
             for one in recordings
             for start in range(0, one.length, _BLOCK)
         )
-        fitted = {"samples": _moments(blocks)}
+        fitted: PyTree = {"samples": _moments(blocks)}
         if self.transform != "waveform":
             windows = sample_windows(recordings, grid, most=max(1, 2**21 // grid.window))
             signals = np.stack([np.asarray(window.signal) for window in windows])
             spectra = np.asarray(_compiled_spectra(self, fitted, signals))
+            # A filter's stop band is little more than rounding, which the logarithm would magnify.
+            floor = np.float32(_STOP_BAND * self.frame**0.5)
+            if np.median(spectra[..., self.frame * 7 // 16 :, :]) < np.log(floor):
+                fitted["floor"] = floor
+                spectra = np.asarray(_compiled_spectra(self, fitted, signals))
             fitted["spectra"] = _moments(one.reshape(-1, one.shape[-1]) for one in spectra)
         return fitted
 
@@ -81,7 +87,10 @@ class FrontEnd:
             windows *= jax.lax.rsqrt(jnp.square(windows).mean(1, keepdims=True) + 1e-12)
         if self.transform == "waveform":
             return windows
-        spectra = log_spectrogram(windows.swapaxes(1, 2), frame=self.frame, hop=self.hop)
+        floor = fitted.get("floor", FLOOR)
+        spectra = log_spectrogram(
+            windows.swapaxes(1, 2), frame=self.frame, hop=self.hop, floor=floor
+        )
         return jnp.moveaxis(spectra if self.transform == "stft" else spectra.mean(2), 1, -1)
 
 

@@ -4,12 +4,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-_FLOOR = 1e-6  # Added to magnitudes, so that silence has a finite logarithm.
+FLOOR = 1e-6  # Added to magnitudes, so that silence has a finite logarithm.
 
 
-def log_spectrogram(signal: jax.Array, *, frame: int, hop: int) -> jax.Array:
-    """Returns ln(|STFT| + 1e-6), [..., time // hop, frame // 2]; see `magnitudes`."""
-    return jnp.log(magnitudes(signal, frame=frame, hop=hop) + _FLOOR)
+def log_spectrogram(
+    signal: jax.Array, *, frame: int, hop: int, floor: jax.Array | float = FLOOR
+) -> jax.Array:
+    """Returns ln(|STFT| + floor), [..., time // hop, frame // 2]; see `magnitudes`."""
+    return jnp.log(magnitudes(signal, frame=frame, hop=hop) + floor)
 
 
 def magnitudes(signal: jax.Array, *, frame: int, hop: int, bins: int | None = None) -> jax.Array:

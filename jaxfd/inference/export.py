@@ -77,7 +77,7 @@ def _writer(model: Model, format: str) -> ModuleType:
         from jaxfd.inference import export_onnx
     except ModuleNotFoundError as error:
         raise UserError(
-            f'Exporting to ONNX needs the package {error.name}: pip install "jaxfd[onnx]".'
+            f'Exporting to ONNX needs the package {error.name}: pip install ".[onnx]" in a clone.'
         ) from error
     return export_onnx
 
