@@ -99,4 +99,8 @@ def test_a_stop_band_does_not_magnify_rounding(transform):
     assert "floor" not in front_end.fit([whole], GRID)
     fitted, windows = front_end.fit([filtered], GRID), filtered.signal.reshape(-1, 256, 1)
     nudged = np.nextafter(windows, np.roll(windows, 1, axis=1))
-    np.testing.assert_allclose(front_end(fitted, nudged), front_end(fitted, windows), atol=3e-4)
+    with_floor, without = (
+        np.abs(front_end(one, nudged) - front_end(one, windows)).max()
+        for one in (fitted, {key: fitted[key] for key in ("samples", "spectra")})
+    )
+    assert with_floor < min(1e-3, without / 20)
