@@ -122,7 +122,7 @@ def _check_destination(out: Path, arguments: argparse.Namespace, files: Sequence
         raise UserError(printable(f"{out} belongs to the run. Choose another name."))
     if out.exists():
         manifests = (find_manifest(_resolved(one)) for one in arguments.files)
-        inputs = [*(file.path for file in files), *filter(None, manifests)]
+        inputs = [*(Path(file.path) for file in files), *filter(None, manifests)]
         if any(os.path.exists(path) and out.samefile(path) for path in inputs):
             raise UserError(printable(f"{out} is one of the inputs. Choose another name."))
 

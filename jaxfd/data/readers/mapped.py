@@ -16,6 +16,7 @@ from jaxfd.data.readers.selection import stack
 
 BLOCK = 2**20  # Numbers to unpack at once.
 _LARGE = 2**23  # Numbers.
+_CAN_RELEASE = hasattr(mmap, "MADV_DONTNEED")  # Not on Windows.
 
 
 def is_large(count: int) -> bool:
@@ -69,9 +70,21 @@ class Columns:
         return samples
 
 
+def sampled(array: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Returns `array[positions]`. In a mapped array, one value can bring in megabytes of pages."""
+    if not is_large(array.size):
+        return array[positions]
+    parts = []
+    for first in range(0, len(positions), 16):
+        parts.append(array[positions[first : first + 16]])
+        _release(array)
+    return np.concatenate(parts)
+
+
 def _release(array: Any) -> None:
     """Gives back the pages of a mapped array, which count as this process's memory until then."""
     while isinstance(array, np.ndarray):
         array = array.base
-    if isinstance(array, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+    # A caller's writable map may be a private copy, whose changes would be lost.
+    if isinstance(array, mmap.mmap) and memoryview(array).readonly and _CAN_RELEASE:
         array.madvise(mmap.MADV_DONTNEED)

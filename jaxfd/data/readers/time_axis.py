@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jaxfd.data.readers.mapped import sampled
 from jaxfd.data.readers.rates import Rate, rate_of_step
 
 _PROBE = 1024  # Values looked at where reading all of a long column would cost too much.
@@ -14,7 +15,7 @@ def rises(values: np.ndarray, *, setbacks: float = 0.0, levels: int = 9) -> bool
     They must pass through `levels` values, since a trigger channel never falls either.
     """
     counts = []
-    for probe in (values[:_PROBE], values[_probe(len(values))]):
+    for probe in (values[:_PROBE], sampled(values, _probe(len(values)))):
         ups, downs = np.sum(probe[1:] > probe[:-1]), np.sum(probe[1:] < probe[:-1])
         if downs > setbacks * ups:
             return False
@@ -25,7 +26,7 @@ def rises(values: np.ndarray, *, setbacks: float = 0.0, levels: int = 9) -> bool
 def counts_rows(values: np.ndarray) -> bool:
     """Whether `values`, [time], are whole numbers that go up by one."""
     positions = _probe(len(values))
-    probe = values[positions].astype(float)
+    probe = sampled(values, positions).astype(float)
     return len(values) > 2 and probe[0].is_integer() and np.array_equal(probe, probe[0] + positions)
 
 
@@ -45,7 +46,7 @@ def rate_of_times(times: np.ndarray, unit: str | None) -> Rate:
 
     # A gap shifts all that follows, so a probe that lies close to a line settles the matter.
     positions = _probe(len(times))
-    step, errors = _fit(positions, times[positions])
+    step, errors = _fit(positions, sampled(times, positions))
     if not np.ptp(errors) < 0.5 * step:
         step, errors = _fit(np.arange(len(times)), times)
         if problem := _irregularity(times, step, float(np.ptp(errors))):
