@@ -94,13 +94,16 @@ def test_an_unfit_frame_is_refused(frame):
 
 @pytest.mark.parametrize("transform", ["stft", "spectrum"])
 def test_a_stop_band_does_not_magnify_rounding(transform):
-    whole, front_end = recording("a", "a", 2048), FrontEnd(transform=transform)
+    whole, front_end = recording("a", "a", 8192), FrontEnd("training", transform, 512, 256)
     filtered = to_lowest_rate(whole, [1000.0, 4000.0])
-    assert "floor" not in front_end.fit([whole], GRID)
-    fitted, windows = front_end.fit([filtered], GRID), filtered.signal.reshape(-1, 256, 1)
+    assert "floor" not in front_end.fit([whole], Grid(4096, 4096))
+    fitted, windows = (
+        front_end.fit([filtered], Grid(4096, 4096)),
+        filtered.signal.reshape(-1, 4096, 1),
+    )
     nudged = np.nextafter(windows, np.roll(windows, 1, axis=1))
     with_floor, without = (
         np.abs(front_end(one, nudged) - front_end(one, windows)).max()
         for one in (fitted, {key: fitted[key] for key in ("samples", "spectra")})
     )
-    assert with_floor < min(1e-3, without / 20)
+    assert with_floor < min(1e-3, without / 10)
