@@ -97,7 +97,7 @@ def _check_destination(out: Path) -> None:
 
 def _examples(folder: Path, model: Model) -> np.ndarray | None:
     """Returns the test windows that the run kept for its report, if it still has them."""
-    from jaxfd.inference.saved_run import find_run
+    from jaxfd.experiments.saved_run import find_run
     from jaxfd.storage.files import read_arrays
 
     try:

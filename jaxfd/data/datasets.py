@@ -19,7 +19,6 @@ from jaxfd.errors import Problems, UserError, check_choice, some
 from jaxfd.types import Dataset, Recording, Source
 
 MAX_AMPLITUDE = 1e15  # Sums of squares must fit in float32.
-SLOWEST = 0.99  # The share of a model's rate that a recording needs.
 
 
 def load_dataset(config: ConfigDict, rate: float = 0, low_passed: bool = False) -> Dataset:
@@ -119,7 +118,7 @@ def _misfits(recordings: Sequence[Recording], window: int, rate: float) -> list[
     problems = []
     common, owner = (rate, "the base") if rate else (slowest.rate, slowest.name)
     for one in recordings:
-        if one.rate < SLOWEST * rate:
+        if one.rate < resampling.SLOWEST * rate:
             problems.append(
                 f"{one.name} is sampled at {one.rate:,.8g} Hz, which is too low for a model "
                 f"trained at {rate:,.8g} Hz."

@@ -10,6 +10,8 @@ import numpy as np
 
 from jaxfd.types import Recording, Signal
 
+SLOWEST = 0.99  # The share of a model's rate that a recording needs.
+
 # Of half the new rate. A recorder's own anti-aliasing filter and the resampler's both act above
 # 0.83, where a network can tell them apart; the low-pass filter lets nothing through there.
 _CUTOFF = 0.78

@@ -11,8 +11,8 @@ from ml_collections import ConfigDict
 from jaxfd.config import default_config, flatten, with_overrides
 from jaxfd.data.copies import digest
 from jaxfd.errors import UserError, some
+from jaxfd.experiments.saved_run import cause, find_run, read_trial
 from jaxfd.experiments.seen import Seen, origin_of
-from jaxfd.inference.saved_run import cause, find_run, read_trial
 from jaxfd.methods.pretrained import FineTuning, Pretrained
 from jaxfd.storage.files import read_json
 from jaxfd.storage.fingerprints import fingerprint

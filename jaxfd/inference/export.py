@@ -104,7 +104,7 @@ def _raw_scores(model: Model, taps: np.ndarray, samples: jax.Array) -> dict[str,
         signals, margin = samples.swapaxes(1, 2), len(taps) // 2
         probabilities, novelty = model.scores(_filtered(signals, taps).swapaxes(1, 2))
         # The filter smears the flat tops that the gate looks for.
-        flaw = (clipped_share(signals[..., margin:-margin]) / model._most_clipped).max(1)
+        flaw = (clipped_share(signals[..., margin:-margin]) / model.most_clipped).max(1)
         novelty = jnp.maximum(novelty, jnp.where(flaw > 1, flaw, 0))
     else:
         probabilities, novelty = model.scores(samples)

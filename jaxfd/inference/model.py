@@ -16,7 +16,8 @@ from jaxfd.data.windows import Grid
 from jaxfd.dsp.signature import clipped_share
 from jaxfd.errors import Problems, UserError, printable
 from jaxfd.evaluation.scoring import Predict
-from jaxfd.inference import inputs, preparation, programs, saved_run
+from jaxfd.experiments import saved_run
+from jaxfd.inference import inputs, preparation, programs
 from jaxfd.inference.inputs import ChannelChoice, File, Input
 from jaxfd.inference.verdicts import Timeline, Verdict
 from jaxfd.types import PyTree, Scores
@@ -125,7 +126,7 @@ class Model:
         blocks = preparation.windows(signal, grid, self._sizes.batch)
         probabilities, novelty = self._window_scores(blocks)
         if signal.factor != 1 or self.low_passed:  # Filters smear the flat tops that the gate sees.
-            flaws = (preparation.raw_clipping(signal, grid) / self._most_clipped).max(1)
+            flaws = (preparation.raw_clipping(signal, grid) / self.most_clipped).max(1)
             novelty = np.maximum(novelty, np.where(flaws > 1, flaws, 0), dtype=np.float32)
         starts = np.arange(len(novelty)) * grid.hop / self.rate
         return Timeline(self.classes, starts, self.window / self.rate, probabilities, novelty)
@@ -137,7 +138,7 @@ class Model:
         return [probabilities, novelty]
 
     @property
-    def _most_clipped(self) -> np.ndarray | float:
+    def most_clipped(self) -> np.ndarray | float:
         """The limit for raw samples. A gate that heard filtered ones never met any clipping."""
         if not self.judge:
             return _SURELY_CLIPPED

@@ -14,12 +14,11 @@ from jaxfd.errors import UserError
 from jaxfd.inference.inputs import Input
 
 _BLOCK = 2**20  # Numbers that are read at once.
-_SLOWEST = 0.99  # Of the model's rate.
 
 
 def prepare(given: Input, rate: float, grid: Grid, *, low_passed: bool) -> Resampled:
     """Returns the signal as training would have had it, or raises if it cannot be used."""
-    if given.rate < _SLOWEST * rate:
+    if given.rate < resampling.SLOWEST * rate:
         raise UserError(
             f"{given.name} is sampled at {given.rate:,.8g} Hz, which is too low for a model "
             f"trained at {rate:,.8g} Hz."
