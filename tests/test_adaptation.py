@@ -130,6 +130,7 @@ def test_the_check_gives_swapped_classes_their_names_back(tones, order):
     assert details == {"kept": "adapted", "renamed": renamed}
 
 
+@pytest.mark.slow
 def test_two_devices_adapt_as_one_does(tones, plain, tmp_path):
     flags = [f"--config.{key}={value}" for key, value in (SETTINGS | {"data.dir": tones}).items()]
     process = launch("--config=dann:smoke", *flags, f"--workdir={tmp_path}", "--json", devices=2)

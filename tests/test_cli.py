@@ -44,7 +44,7 @@ def _in_empty_folder(tmp_path, monkeypatch):
         ("--config.split.by=file", "choose from auto"),
         ("--config.split.fold=7", "0 to 2"),
         ("--config.method=magic", "choose from network"),
-        ("--config=isonett", "choose from dann, isonet"),
+        ("--config=isonett", "choose from dann, forest, isonet"),
         ("--config=isonet:fast", "choose from short, paper"),
         ("--config=nowhere.py", "no config file nowhere.py"),
     ],

@@ -78,6 +78,7 @@ def test_a_cpu_takes_only_tiny_networks_side_by_side():
     assert together(tiny_config()) >= 8
 
 
+@pytest.mark.slow
 def test_eight_devices_match_one_and_their_checkpoint_resumes_on_two(plain, tmp_path):
     settings = {"train__side_by_side": 2}
     finish(start(tmp_path, devices=8, **settings))
@@ -102,6 +103,7 @@ def on_two_hosts(folder, *second_flags, devices=1, **overrides):
 
 
 @pytest.mark.parametrize(("feed", "devices"), [("device", 1), ("tfdata", 2)])
+@pytest.mark.slow
 def test_two_hosts_match_one_and_only_the_first_writes(plain, tmp_path, feed, devices):
     hosts = on_two_hosts(tmp_path, "--json", devices=devices, data__feed=feed)
     (first, _), (second, _) = map(finish, hosts)

@@ -166,6 +166,7 @@ def test_a_filtered_model_takes_raw_samples_as_predict_does(format):
 
 
 @pytest.mark.parametrize("name", sorted({*MODELS} - {"isonet", "cnn"}))  # Both fold to the above.
+@pytest.mark.slow
 def test_every_network_exports_to_onnx(name):
     model = untrained(name)
     windows = noise(8, model.window, 1)[::-1] * 2
@@ -259,7 +260,7 @@ def test_onnx_without_the_extra_says_what_to_install(monkeypatch):
     monkeypatch.delattr("jaxfd.inference.export_onnx")
     monkeypatch.delitem(sys.modules, "jaxfd.inference.export_onnx")
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(UserError, match=r"onnxruntime.*jaxfd\[onnx\]"):
+    with pytest.raises(UserError, match=r"onnxruntime.*\.\[onnx\]"):
         export(untrained("isonet", channels=2), "onnx")
 
 

@@ -186,7 +186,7 @@ def test_several_channels_feed_one_model(tmp_path):
     ("change", "message"),
     [
         (lambda root: shutil.rmtree(root), "no folder or manifest"),
-        (lambda root: shutil.rmtree(root / "worn"), r"has 1 \(good\)"),
+        (lambda root: [shutil.rmtree(root / name) for name in ("good", "worn")], "has 0"),
         (
             lambda root: [
                 (root / a).rename(root / b) for a, b in (("good", "train"), ("worn", "Test"))

@@ -15,6 +15,7 @@ from jaxfd.config import load_config
 from jaxfd.data.windows import Grid
 from jaxfd.dsp.signature import clipped_share, signature
 from jaxfd.evaluation.calibration import calibration_error, fit_sharpness, reliability
+from jaxfd.evaluation.rejection import unless_tied
 from jaxfd.experiments.run import run_experiment
 from jaxfd.methods.judge import fit_judge, judged, leave_classes_out, novelty_of
 from jaxfd.methods.method import Method
@@ -68,9 +69,10 @@ def test_few_windows_of_known_classes_are_unknown(judge):
         lambda signal: 0 * signal,
         lambda signal: 0 * signal + 2.5,
         lambda signal: 1e-3 * signal,
+        lambda signal: signal + 1,
         lambda signal: signal.clip(-1.3, 1.3),
     ],
-    ids=["new class", "noise", "silence", "dead", "unplugged", "clipped"],
+    ids=["new class", "noise", "silence", "dead", "unplugged", "offset", "clipped"],
 )
 def test_what_training_never_saw_is_unknown(judge, spoil):
     spoilt = Recording("", np.float32(spoil(resonance(0.2, 9).signal)), 1000.0, "")
@@ -86,6 +88,12 @@ def test_scaling_by_window_makes_the_gate_deaf_to_gain_but_not_to_silence(task):
     )
     np.testing.assert_allclose(quiet, usual, rtol=1e-3)
     assert np.median(usual) < 1 < silent.min()
+
+
+def test_a_window_that_ties_all_classes_is_unknown():
+    scores, logits = np.array([0.3, 0.3, 5]), np.array([[0.0, 0, 0], [1, 1, 0], [2, 2, 2]])
+    np.testing.assert_array_equal(unless_tied(scores, logits), [2, 0.3, 5])
+    np.testing.assert_array_equal(unless_tied(scores, logits[:, :1]), scores)
 
 
 def test_the_pure_function_agrees_with_the_run(judge):
@@ -183,7 +191,7 @@ def test_the_signature_begins_with_scipys_mean_spectrum():
     padded = np.pad(signal - signal.mean(), 128, mode="reflect")
     spectra = scipy.signal.stft(padded, nperseg=512, boundary=None, padded=False)[2][:199]
     expected = np.log(np.abs(spectra).mean(1) * 256 / 512**0.5 + 1e-3)
-    np.testing.assert_allclose(jax.jit(signature)(np.float32(signal))[2:201], expected, atol=1e-4)
+    np.testing.assert_allclose(jax.jit(signature)(np.float32(signal))[3:202], expected, atol=1e-4)
 
 
 def test_the_clipped_share_counts_repeated_extremes():

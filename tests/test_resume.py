@@ -68,6 +68,7 @@ def assert_resumes_to(unbroken, workdir, capsys):
     assert not saving(workdir)
 
 
+@pytest.mark.slow
 def test_kills_during_saves_and_between_them_change_nothing(unbroken, tmp_path, capsys):
     stop_when(tmp_path, lambda: saving(tmp_path))  # During the very first save.
     stop_when(tmp_path, lambda: 20 in saved_steps(tmp_path) and saving(tmp_path))

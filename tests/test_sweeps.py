@@ -111,6 +111,7 @@ def assert_same_results(path, finished):
     assert read_json(path / "results.json")["runs"] == finished[1]["runs"]
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_in_two_processes_and_repeats_nothing(finished, tmp_path):
     sweep = SweepFolder(tmp_path / "sweep")
     flags = ["--config", write(tmp_path, POINTS), f"--workdir={sweep.path}", "--json"]
@@ -128,6 +129,7 @@ def test_a_killed_sweep_resumes_in_two_processes_and_repeats_nothing(finished, t
     assert_same_results(sweep.path, finished)
 
 
+@pytest.mark.slow
 def test_jobs_share_out_the_runs_and_survive_preemption(finished, tmp_path):
     sweep = SweepFolder(tmp_path / "sweep")
     flags = ["--config", write(tmp_path, POINTS), f"--workdir={sweep.path}"]

@@ -90,6 +90,7 @@ def test_hosts_share_out_the_rows_of_each_batch():
     chex.assert_trees_all_close(joined, first_block(), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_large_set_is_streamed_unasked_and_resumes_exactly(tmp_path, monkeypatch):
     config = smoke_config(train__steps=40, train__log_every=7)
     _, on_device = run_experiment(config, tmp_path / "device")

@@ -63,17 +63,13 @@ def load_dataset(config: ConfigDict, rate: float = 0, low_passed: bool = False) 
         slowest = min(recordings, key=lambda one: one.rate)
         notes.append(f"{resampling.describe(rates)}; {slowest.name} has the lowest.")
     for index, recording in enumerate(recordings):
-        recordings[index] = _at_rate(recording, rate or min(rates), low_passed, store)
+        one = resampling.to_rate(recording, rate or min(rates), low_passed=low_passed)
+        is_new = one.signal is not recording.signal
+        recordings[index] = (
+            replace(one, signal=store.keep(np.asarray(one.signal))) if is_new else one
+        )
     dataset = Dataset(source.classes, tuple(recordings), source.simulated, tuple(notes), low_passed)
     return _apart(dataset) if two_folders else dataset
-
-
-def _at_rate(recording: Recording, rate: float, low_passed: bool, store: Store) -> Recording:
-    if (factor := resampling.ratio(recording.rate, rate)) == 1 and not low_passed:
-        return replace(recording, rate=rate)
-    samples = np.asarray(recording.signal)
-    signal = store.keep(resampling.Resampled(samples, factor, samples.mean(0), low_passed)[:])
-    return replace(recording, signal=signal, rate=rate, start=round(recording.start * factor))
 
 
 def _apart(both: Dataset) -> TwoFolders:
@@ -118,11 +114,8 @@ def _misfits(recordings: Sequence[Recording], window: int, rate: float) -> list[
     problems = []
     common, owner = (rate, "the base") if rate else (slowest.rate, slowest.name)
     for one in recordings:
-        if one.rate < resampling.SLOWEST * rate:
-            problems.append(
-                f"{one.name} is sampled at {one.rate:,.8g} Hz, which is too low for a model "
-                f"trained at {rate:,.8g} Hz."
-            )
+        if problem := resampling.too_slow(one.name, one.rate, rate):
+            problems.append(problem)
         elif (length := int(one.length * resampling.ratio(one.rate, common))) < window:
             whose = f", the rate of {owner}" * (one.rate != common)
             problems.append(

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxfd.types import Recording, Signal
 
-SLOWEST = 0.99  # The share of a model's rate that a recording needs.
+_SLOWEST = 0.99  # The share of a model's rate that a recording needs.
 
 # Of half the new rate. A recorder's own anti-aliasing filter and the resampler's both act above
 # 0.83, where a network can tell them apart; the low-pass filter lets nothing through there.
@@ -43,12 +43,26 @@ def to_lowest_rate(recording: Recording, rates: Collection[float]) -> Recording:
 
     If they are mixed, it is also low-passed, even if it had that rate already.
     """
-    rate = min(rates)
-    if not are_mixed(rates):
+    return to_rate(recording, min(rates), low_passed=are_mixed(rates))
+
+
+def to_rate(recording: Recording, rate: float, *, low_passed: bool) -> Recording:
+    """Returns a recording at `rate`. It keeps its own signal if there is nothing to do."""
+    if (factor := ratio(recording.rate, rate)) == 1 and not low_passed:
         return replace(recording, rate=rate)
-    samples, factor = np.asarray(recording.signal), ratio(recording.rate, rate)
-    filtered = Resampled(samples, factor, samples.mean(0), low_passed=True)[:]
-    return replace(recording, signal=filtered, rate=rate, start=round(recording.start * factor))
+    samples = np.asarray(recording.signal)
+    signal = Resampled(samples, factor, samples.mean(0), low_passed)[:]
+    return replace(recording, signal=signal, rate=rate, start=round(recording.start * factor))
+
+
+def too_slow(name: str, rate: float, wanted: float) -> str | None:
+    """Says so if a recording's rate is too low for a model's."""
+    if rate >= _SLOWEST * wanted:
+        return None
+    return (
+        f"{name} is sampled at {rate:,.8g} Hz, which is too low for a model trained at "
+        f"{wanted:,.8g} Hz."
+    )
 
 
 @dataclass(frozen=True, eq=False)

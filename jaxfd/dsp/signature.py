@@ -16,12 +16,12 @@ def signature(signals: jax.Array) -> jax.Array:
     """Describes signals, [..., time], whose usual deviation is about 1.
 
     Returns:
-        [..., up to 481]: the `clipped_share`; the spectrum's contrast, which is least for white
-        noise; and then logarithms of the spectrum, of its lowest part at a finer resolution, and
-        of how impulsive each broad band is.
+        [..., up to 482]: the `clipped_share`; the spectrum's contrast, which is least for white
+        noise; the mean; and then logarithms of the spectrum, of its lowest part at a finer
+        resolution, and of how impulsive each broad band is.
     """
     clipped = clipped_share(signals)[..., None]
-    signals -= signals.mean(-1, keepdims=True)
+    signals -= (mean := signals.mean(-1, keepdims=True))
     if (time := signals.shape[-1]) < _COARSE:
         signals = jnp.pad(signals, [(0, 0)] * (signals.ndim - 1) + [(0, _COARSE - time)])
 
@@ -34,7 +34,8 @@ def signature(signals: jax.Array) -> jax.Array:
     spectrum = jnp.log(jnp.concatenate([part.mean(-2) for part in parts], -1))
     coarse = spectra(_COARSE)
     impulsive = jnp.log((coarse * coarse).mean(-2)) / 2 - jnp.log(coarse).mean(-2)
-    return jnp.concatenate([clipped, spectrum.std(-1, keepdims=True), spectrum, impulsive], -1)
+    contrast = spectrum.std(-1, keepdims=True)
+    return jnp.concatenate([clipped, contrast, mean, spectrum, impulsive], -1)
 
 
 def clipped_share(signals: Any) -> Any:

@@ -13,8 +13,10 @@ from jaxfd.types import PyTree
 
 _VALIDATED = 0.98  # The share of validation windows that must pass.
 _OTHER_RECORDINGS = 0.75  # And that of held-out recordings, which may have other loads.
-_MOST_SLACK = 2.5  # How far those may raise the threshold.
+_MOST_SLACK = 2  # How far those may raise the threshold.
 _LEAST_CLIPPED = 0.005
+_DRIFT = 0.5  # Of the mean beyond its known range, in usual deviations.
+_GUARDS = 3  # The first values of a signature, which have limits of their own.
 _MOST_LEFT_OUT = 10  # Classes.
 
 
@@ -43,11 +45,13 @@ def fit_gate(known: Known) -> PyTree:
     if elsewhere:
         wanted = np.quantile(np.concatenate(elsewhere), _OTHER_RECORDINGS)
         threshold = np.clip(wanted, threshold, _MOST_SLACK * threshold)
-    clipped, contrast = known.signatures[..., 0], known.signatures[..., 1]
+    clipped, contrast, mean = (known.signatures[..., n] for n in range(_GUARDS))
     return {
         "clusters": clusters,
         "threshold": np.float32(max(threshold, 1e-2)),
         "most_clipped": np.float32(2 * np.quantile(clipped, 0.99, axis=0) + _LEAST_CLIPPED),
+        "offset": (mean.max(0) + mean.min(0)) / 2,
+        "most_drift": (mean.max(0) - mean.min(0)) / 2 + _DRIFT,
         "least_contrast": np.float32(0.8 * np.quantile(contrast, 0.005, axis=0)),
     }
 
@@ -56,16 +60,26 @@ def novelty(gate: PyTree, signatures: Any) -> Any:
     """Returns a score for each window that is above 1 if it is unknown; in NumPy or JAX.
 
     It is the distance from the nearest class, as a multiple of the threshold. A window that is
-    more clipped, or more like white noise, than any in training is above 1 whatever its distance.
+    more clipped, further off centre or more like white noise than any in training is above 1
+    whatever its distance.
     """
     arrays = signatures.__array_namespace__()
-    clipped, contrast = signatures[..., 0], signatures[..., 1]
-    flaws = arrays.maximum(
-        clipped / gate["most_clipped"], gate["least_contrast"] / (contrast + 1e-2)
-    )
-    flaw = arrays.max(flaws, axis=1)
+    clipped, contrast, mean = (signatures[..., n] for n in range(_GUARDS))
+    flaws = [
+        clipped / gate["most_clipped"],
+        abs(mean - gate["offset"]) / gate["most_drift"],
+        gate["least_contrast"] / (contrast + 1e-2),
+    ]
+    flaw = arrays.max(arrays.concat(flaws, axis=1), axis=1)
     scores = _distances(gate["clusters"], signatures) / gate["threshold"]
     return arrays.maximum(scores, arrays.where(flaw > 1, flaw, 0))
+
+
+def unless_tied(scores: Any, logits: Any) -> Any:
+    """Makes unknown the windows in which a model recognises nothing, as WiSARD may not."""
+    arrays = scores.__array_namespace__()
+    tied = logits.max(1) == logits.min(1)
+    return arrays.maximum(scores, arrays.where(tied, 2.0, 0)) if logits.shape[1] > 1 else scores
 
 
 def left_out_scores(
@@ -98,7 +112,7 @@ def left_out_scores(
 
 def _fit(signatures: np.ndarray, labels: np.ndarray) -> PyTree:
     """Fits each channel apart, and stacks the arrays."""
-    channels = [fit_clusters(rows, labels) for rows in signatures[..., 2:].swapaxes(0, 1)]
+    channels = [fit_clusters(rows, labels) for rows in signatures[..., _GUARDS:].swapaxes(0, 1)]
     return Clusters(*map(np.stack, zip(*channels, strict=True)))._asdict()
 
 
@@ -106,4 +120,4 @@ def _distances(clusters: PyTree, signatures: Any) -> Any:
     """Returns the mean over the channels."""
     channels = signatures.shape[1]
     each = (Clusters(**{key: one[n] for key, one in clusters.items()}) for n in range(channels))
-    return sum(distances(one, signatures[:, n, 2:]) for n, one in enumerate(each)) / channels
+    return sum(distances(one, signatures[:, n, _GUARDS:]) for n, one in enumerate(each)) / channels

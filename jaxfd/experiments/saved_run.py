@@ -88,7 +88,11 @@ def _winner(sweep: SweepFolder) -> Path:
         raise UserError(
             printable(f"The sweep {sweep.path} has several tasks. Give one's winner: {listed}.")
         )
-    return winners[0]
+    with _blaming(sweep.results):  # An outside baseline may have won, which saves no model.
+        finished = [one for one in results["runs"] if one["status"] == "finished"]
+        finished.sort(key=lambda one: validation_order(one["validation"]))
+        ranked = [*winners, *(sweep.run(results["runs"].index(one)).path for one in finished)]
+    return next((path for path in ranked if any(path.glob("trials/*/model.npz"))), winners[0])
 
 
 def _ranked(results: dict[str, Any]) -> list[dict[str, Any]]:

@@ -15,6 +15,7 @@ from jaxfd.errors import UserError
 from jaxfd.evaluation.calibration import reliability
 from jaxfd.evaluation.metrics import confusion_matrix, confusion_scores, cross_entropy
 from jaxfd.evaluation.noise import with_noise
+from jaxfd.evaluation.rejection import unless_tied
 from jaxfd.evaluation.samples import EMBEDDED_WINDOWS, embedded, examples, narrowed
 from jaxfd.evaluation.scoring import Predict, predict_batches, window_batches
 from jaxfd.methods.judge import fit_judge, leave_classes_out, novelty_of
@@ -107,7 +108,7 @@ def _outputs(
     outputs = {"label": labels, "predicted": logits.argmax(1), "recording": recordings}
     probabilities = softmax(judge["sharpness"] * logits.astype(float), axis=1)
     outputs["confidence"] = probabilities.max(1).astype(np.float32)
-    outputs["novelty"] = novelty_of(judge, tested, grid)
+    outputs["novelty"] = unless_tied(novelty_of(judge, tested, grid), logits).astype(np.float32)
     outputs |= {"sample": sample, "features": features}
     shown = labels if split.test else outputs["predicted"]
     outputs["examples"], outputs["example_index"] = examples(tested, shown, grid)

@@ -21,6 +21,7 @@ from jaxfd.config import check_values, load_config
 from jaxfd.data.resampling import ratio
 from jaxfd.data.windows import Grid
 from jaxfd.errors import UserError
+from jaxfd.evaluation.rejection import unless_tied
 from jaxfd.evaluation.scoring import predict_batches, window_batches
 from jaxfd.experiments.base import Base, read_base
 from jaxfd.inference.estimator_rows import as_recordings, checked_windows, divided
@@ -113,16 +114,14 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Returns calibrated probabilities, [n, classes]."""
-        rows, model = self._recordings(X), self.model_
-        predict = build_method(model.config, len(model.classes)).predict
-        batches = window_batches(rows, Grid.from_config(model.config.data))
-        logits = _finite(predict_batches(predict, model.params, batches)[0])
-        return softmax(model.judge["sharpness"] * logits.astype(float), axis=1)
+        logits = self._logits(self._recordings(X))
+        return softmax(self.model_.judge["sharpness"] * logits.astype(float), axis=1)
 
     def novelty(self, X: ArrayLike) -> np.ndarray:
         """Returns a score for each window, which is above 1 if it is unlike all in training."""
         rows, model = self._recordings(X), self.model_
-        return _finite(novelty_of(model.judge, rows, Grid.from_config(model.config.data)))
+        scores = novelty_of(model.judge, rows, Grid.from_config(model.config.data))
+        return _finite(unless_tied(scores, self._logits(rows)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -137,6 +136,12 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         state = super().__getstate__()
         # A model that has been used holds compiled functions, and a fresh copy does not.
         return state | ({"model_": replace(self.model_)} if "model_" in state else {})
+
+    def _logits(self, rows: list[Recording]) -> np.ndarray:
+        model = self.model_
+        predict = build_method(model.config, len(model.classes)).predict
+        batches = window_batches(rows, Grid.from_config(model.config.data))
+        return _finite(predict_batches(predict, model.params, batches)[0])
 
     def _fitted(
         self,

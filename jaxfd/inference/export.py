@@ -14,6 +14,7 @@ from jaxfd.data.resampling import Resampled
 from jaxfd.data.windows import Grid
 from jaxfd.dsp.signature import clipped_share
 from jaxfd.errors import UserError, check_choice
+from jaxfd.experiments.base import NETWORK_METHODS
 from jaxfd.inference import export_stablehlo
 from jaxfd.inference.model import Model
 
@@ -84,7 +85,7 @@ def _writer(model: Model, format: str) -> ModuleType:
 
 def _is_smooth(model: Model) -> bool:
     """Whether it is a network or a detector, which neither count nor search."""
-    return len(model.classes) == 1 or model.config.method in ("network", "adaptation")
+    return len(model.classes) == 1 or model.config.method in NETWORK_METHODS
 
 
 def _prepared(model: Model, samples: np.ndarray) -> np.ndarray:

@@ -148,7 +148,9 @@ class Model:
     def _predict(self) -> Predict:
         from jaxfd.methods.registry import build_method  # A cached program needs none of it.
 
-        return build_method(self.config, len(self.classes)).predict
+        if not (method := build_method(self.config, len(self.classes))).portable:
+            raise UserError("A baseline from an outside library gives no verdicts on recordings.")
+        return method.predict
 
     @cached_property
     def _sizes(self) -> programs.Sizes:

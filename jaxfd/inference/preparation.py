@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxfd.data.datasets import MAX_AMPLITUDE
-from jaxfd.data.resampling import SLOWEST, Resampled, ratio
+from jaxfd.data.resampling import Resampled, ratio, too_slow
 from jaxfd.data.windows import Grid
 from jaxfd.dsp.signature import clipped_share
 from jaxfd.errors import UserError
@@ -18,11 +18,8 @@ _BLOCK = 2**20  # Numbers that are read at once.
 
 def prepare(given: Input, rate: float, grid: Grid, *, low_passed: bool) -> Resampled:
     """Returns the signal as training would have had it, or raises if it cannot be used."""
-    if given.rate < SLOWEST * rate:
-        raise UserError(
-            f"{given.name} is sampled at {given.rate:,.8g} Hz, which is too low for a model "
-            f"trained at {rate:,.8g} Hz."
-        )
+    if problem := too_slow(given.name, given.rate, rate):
+        raise UserError(problem)
     signal = Resampled(given.signal, ratio(given.rate, rate), _checked_mean(given), low_passed)
     if len(signal) < grid.window:
         raise UserError(

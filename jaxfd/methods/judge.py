@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from jaxfd.data.windows import Grid
 from jaxfd.dsp.signature import signature
 from jaxfd.evaluation.calibration import fit_sharpness
-from jaxfd.evaluation.rejection import Known, fit_gate, left_out_scores, novelty
+from jaxfd.evaluation.rejection import Known, fit_gate, left_out_scores, novelty, unless_tied
 from jaxfd.evaluation.scoring import Predict, window_batches
 from jaxfd.methods.feature_cache import extracted, remembered
 from jaxfd.methods.labelled import Windows
@@ -45,13 +45,14 @@ def fit_judge(method: Method, params: PyTree, task: Task, grid: Grid) -> PyTree:
 
 def judged(predict: Predict, params: PyTree, judge: PyTree, windows: jax.Array) -> Scores:
     """A pure JAX function from raw windows, [batch, time, channels], to their scores."""
-    probabilities = jax.nn.softmax(judge["sharpness"] * predict(params, windows).logits)
+    logits = predict(params, windows).logits
     with jax.default_matmul_precision("highest"):
-        return Scores(probabilities, novelty(judge["gate"], _signatures(judge["unit"], windows)))
+        scores = novelty(judge["gate"], _signatures(judge["unit"], windows))
+    return Scores(jax.nn.softmax(judge["sharpness"] * logits), unless_tied(scores, logits))
 
 
 def novelty_of(judge: PyTree, recordings: Sequence[Recording], grid: Grid) -> np.ndarray:
-    """Returns the novelty of every window, as `judged` gives it."""
+    """Returns the gate's novelty for every window."""
     batches = window_batches(recordings, grid)
     rows = (extracted(_signatures, judge["unit"], batch)[:count] for batch, count in batches)
     with threadpool_limits(1):
@@ -72,10 +73,12 @@ def leave_classes_out(
 
 @jax.jit
 def _signatures(unit: jax.Array, windows: jax.Array) -> jax.Array:
-    """A `unit` of 0 stands for each window's own deviation."""
-    signals = windows.swapaxes(1, 2)
-    own = (signals - signals[..., :1]).std(-1, keepdims=True)
-    return signature(signals / jnp.where(unit[:, None] > 0, unit[:, None], own + (own == 0)))
+    """Where the `unit` is 0, each window is standardised by itself."""
+    signals, unit = windows.swapaxes(1, 2), unit[:, None]
+    own = signals - signals[..., :1]  # So that a constant gives exact zeros.
+    own -= own.mean(-1, keepdims=True)
+    deviation = jnp.where(unit > 0, unit, own.std(-1, keepdims=True))
+    return signature(jnp.where(unit > 0, signals, own) / jnp.where(deviation == 0, 1, deviation))
 
 
 def _known(method: Method, task: Task, grid: Grid) -> tuple[np.ndarray, Known]:
