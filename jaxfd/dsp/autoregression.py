@@ -12,19 +12,14 @@ import numpy as np
 from jax import lax
 
 from jaxfd.dsp.per_signal import (
-    centre,
     check_at_least,
     check_signals,
-    dot,
-    map_signals,
-    rescale,
-    stored,
 )
 
 _METHODS = ("yule_walker", "burg")
 _FREQUENCIES = (np.arange(16) + 0.5) / 32  # Of the spectrum's features, in cycles per sample.
+_ROUNDING = 1e-12  # An error with less than this share of the energy is not modelled further.
 _TINY = float(np.finfo(np.float32).tiny)
-_Errors = tuple[jax.Array, jax.Array]  # Of forward and backward prediction.
 
 
 class Autoregression(NamedTuple):
@@ -107,8 +102,7 @@ def _fit(x: jax.Array, order: int, methods: tuple[str, ...]) -> tuple[_Fit, _Fit
     """Returns the fit at `order`, and those at 1 to `order` along a new first axis."""
     check_at_least(1, order=order)
     check_signals(x, order + 1, f"An autoregression of order {order}")
-    lattice = map_signals(partial(_lattice, order=order, methods=methods), x)
-    reflections, variances = jnp.unstack(lattice, axis=-3)  # [..., order, methods] each.
+    reflections, variances = _reflections(x, order, methods)
     lags = np.arange(1, order + 1)
     delays = np.exp(-2j * np.pi * lags[:, None] * _FREQUENCIES).astype(np.complex64)
 
@@ -128,40 +122,70 @@ def _fit(x: jax.Array, order: int, methods: tuple[str, ...]) -> tuple[_Fit, _Fit
     return last, fits
 
 
-def _lattice(signal: jax.Array, *, order: int, methods: tuple[str, ...]) -> jax.Array:
-    """Returns reflection coefficients and noise variances, [2, order, methods].
+def _reflections(x: jax.Array, order: int, methods: tuple[str, ...]) -> tuple[jax.Array, jax.Array]:
+    """Returns reflection coefficients and noise variances, each [..., order, methods].
 
-    Yule-Walker's estimate is Burg's on the signal with `order` zeros at each end. Filtering the
-    samples keeps the digits that float32 autocovariances lose on narrow-band signals.
+    Working from autocovariances passes over the samples once, instead of once for each order. It
+    takes float64, since it squares a narrow-band signal's range of levels.
     """
-    scaled, unit = rescale(signal)
-    scaled, time = centre(scaled), len(signal)
-    margins = [order * (method == "yule_walker") for method in methods]
-    rows = jnp.stack([jnp.pad(scaled, (margin, 2 * order - margin)) for margin in margins])
-    lengths, t = time + 2 * np.array(margins)[:, None], jnp.arange(time + 2 * order)
-    signs = jnp.array([-1.0, 1.0])[:, None, None]
-
-    def align(forward: jax.Array, backward: jax.Array, lag: jax.Array | int) -> _Errors:
-        return jnp.pad(forward[:, 1:], ((0, 0), (0, 1))), jnp.where(t < lengths - lag, backward, 0)
-
-    def step(state: tuple[_Errors, jax.Array], lag: jax.Array) -> Any:
-        (f, b), variance = state
-        # The energies of f - b and f + b give k within [-1, 1], and 1 - k^2 without cancellation.
-        apart, together = _energies(f + signs * b)
-        energy = jnp.maximum(apart + together, _TINY)
-        k = (apart - together) / energy
-        variance *= 4 * (apart / energy) * (together / energy)
-        errors = align(f + k[:, None] * b, b + k[:, None] * f, lag + 1)
-        return (errors, variance), (k, variance)
-
-    power = jnp.full(len(methods), jnp.mean(scaled**2) * unit * unit)
-    lags = jnp.arange(1, order + 1)
-    return jnp.stack(lax.scan(step, (align(rows, rows, 1), power), lags, unroll=2)[1])
+    *leading, time = x.shape
+    with jax.enable_x64(True):
+        rows, summary = x.astype(jnp.float32).reshape(-1, time), partial(_summary, order=order)
+        # A CPU takes one signal at a time, which stays in its cache.
+        sums, ends = lax.platform_dependent(
+            rows, cpu=partial(lax.map, summary), default=jax.vmap(summary)
+        )
+        sums, ends = sums.T, ends.T
+        k = jnp.stack([_lattice(sums, ends if one == "burg" else None) for one in methods], -1)
+        variances = sums[0, :, None] / time * jnp.cumprod((1 - k) * (1 + k), axis=0)
+        found = (one.astype(jnp.float32).swapaxes(0, 1) for one in (k, variances))
+        reflections, variances = (one.reshape(*leading, order, len(methods)) for one in found)
+    return reflections, variances
 
 
-def _energies(errors: jax.Array) -> jax.Array:
-    """Sums squares over the last axis, in the spelling that this JAX vectorises on a CPU."""
-    *leading, time = errors.shape
-    if jax.__version_info__ < (0, 11):
-        return dot(jnp.ones(time), (errors**2).reshape(-1, time).T).reshape(leading)
-    return stored(errors**2).sum(axis=-1)
+def _summary(signal: jax.Array, *, order: int) -> tuple[jax.Array, jax.Array]:
+    """Returns a signal's sums of x[t] x[t + lag] for lags 0 to `order`, and its ends.
+
+    In blocks of `order` samples, those sums are the diagonals of one matrix product.
+    """
+    signal = signal.astype(jnp.float64) - signal[0]  # So that a constant gives exact zeros.
+    signal -= signal @ jnp.ones_like(signal) / len(signal)
+    blocks = jnp.pad(signal, (0, -len(signal) % order + order)).reshape(-1, order)
+    products = blocks[:-1].T @ jnp.concatenate([blocks[:-1], blocks[1:]], axis=1)
+    # Rows that are one longer shift each by one, which turns diagonals into columns.
+    skewed = jnp.pad(products.ravel(), (0, order)).reshape(order, -1)[:, : order + 1]
+    ends = jnp.concatenate([signal[-order:], jnp.zeros(order), signal[:order]])
+    return jnp.ones(order) @ skewed, ends
+
+
+def _lattice(sums: jax.Array, ends: jax.Array | None) -> jax.Array:
+    """Returns reflection coefficients, [order, n], from lagged sums, [order + 1, n].
+
+    It follows the correlations of the forward errors, with themselves and with the backward ones,
+    for a signal with zeros around it. That is Yule-Walker's estimate. Burg's leaves out the errors
+    that reach past the signal, which come from filtering its `ends`: the last samples, as many
+    zeros, and the first samples, [3 * order, n].
+    """
+    order = len(sums) - 1
+    t = jnp.arange(3 * order)[:, None]
+
+    def step(state: Any, lag: jax.Array) -> Any:
+        own, cross, errors = state
+        cross = jnp.pad(cross[1:], ((0, 1), (0, 0)))  # The backward errors fall one behind.
+        product, energy = cross[order], 2 * own[order]
+        if errors:
+            f, b = errors[0], jnp.pad(errors[1][:-1], ((1, 0), (0, 0)))
+            outside = (t >= order) & (t < 2 * order + lag)
+            product -= jnp.where(outside, f * b, 0).sum(0)
+            energy -= jnp.where(outside, f * f + b * b, 0).sum(0)
+        exhausted = energy <= _ROUNDING * jnp.maximum(own[order], sums[0])
+        k = jnp.where(exhausted, 0, jnp.clip(-2 * product / energy, -1, 1))
+        own, cross = (
+            (1 + k * k) * own + k * (cross + cross[::-1]),
+            cross + 2 * k * own + k * k * cross[::-1],
+        )
+        return (own, cross, errors and (f + k * b, b + k * f)), k
+
+    lagged = jnp.concatenate([sums[:0:-1], sums])
+    start = lagged, lagged, () if ends is None else (ends, ends)
+    return lax.scan(step, start, jnp.arange(1, order + 1))[1]
