@@ -11,7 +11,7 @@ import numpy as np
 from jax.errors import JaxRuntimeError
 from ml_collections import ConfigDict
 
-from jaxfd.config import check_values, flatten
+from jaxfd.config import check_values, flatten, unflatten
 from jaxfd.data.splits import Split
 from jaxfd.errors import UserError, printable
 from jaxfd.evaluation.noise import parse_snrs
@@ -21,6 +21,7 @@ from jaxfd.experiments.material import Loader, Material
 from jaxfd.experiments.predictions import write_predictions
 from jaxfd.experiments.results import check_notes, pool_trials, pool_validation
 from jaxfd.experiments.trial import finish_trial
+from jaxfd.methods.detector import steady_window
 from jaxfd.methods.method import Method
 from jaxfd.methods.registry import build_method
 from jaxfd.reports.plots import confusion_png
@@ -49,7 +50,12 @@ def run_experiment(
     started = time.perf_counter()
     check_values(config)
     parse_snrs(config.test.snr_db)
-    material = (loader or Loader()).material(config)
+    loader = loader or Loader()
+    if len((material := loader.material(config)).classes) == 1:
+        shortest = min(one.length for one in material.dataset.recordings)
+        window = steady_window(config.data.window, shortest)
+        config = unflatten(flatten(config) | {"data.window": window})
+        material = loader.material(config)
     splits = material.splits
     method = build_method(config, len(material.classes))
     manifest = _manifest(config, material)

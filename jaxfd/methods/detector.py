@@ -8,6 +8,19 @@ from jax.typing import ArrayLike
 from jaxfd.methods.method import Fitted, Method
 from jaxfd.types import Prediction, PyTree, Task
 
+_USUAL_WINDOW, _STEADY_WINDOW = 2048, 8192
+_LEAST_WINDOWS = 5  # In each recording, so that any split by time is possible.
+
+
+def steady_window(window: int, shortest: int) -> int:
+    """Lengthens a classifier's window, as far as the `shortest` recording allows.
+
+    With no classes to show it where to listen, the gate needs a steadier spectrum. A window below
+    the usual length was chosen on purpose, and stays.
+    """
+    longest = min(_STEADY_WINDOW, shortest // _LEAST_WINDOWS)
+    return max(window, longest) if window >= _USUAL_WINDOW else window
+
 
 def build() -> Method:
     return Method(_fit, _predict)
