@@ -17,6 +17,8 @@ from jaxfd.dsp.signature import clipped_share, signature
 from jaxfd.evaluation.calibration import calibration_error, fit_sharpness, reliability
 from jaxfd.evaluation.rejection import unless_tied
 from jaxfd.experiments.run import run_experiment
+from jaxfd.inference.model import load
+from jaxfd.methods.detector import steady_window
 from jaxfd.methods.judge import fit_judge, judged, leave_classes_out, novelty_of
 from jaxfd.methods.method import Method
 from jaxfd.methods.registry import build_method
@@ -141,6 +143,25 @@ def test_a_folder_of_one_class_trains_a_detector_whatever_the_method(tmp_path):
     assert "The detector calls" in summary(results, run)
     assert "accuracy" not in summary(results, run)
     assert [*sections(run_study(run.path))] == ["Split", "Confidence and unknown", "Settings"]
+
+
+def test_a_detector_of_real_sounds_finds_the_faults(real_data, tmp_path):
+    sounds = real_data / "compressor"
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/Healthy").symlink_to(sounds / "Healthy")
+    config = load_config("isonet", {"data.name": "folder", "data.dir": tmp_path / "data"})
+    run, results = run_experiment(config, tmp_path / "run")
+    assert results["test"]["rejected"]["mean"] < 0.05
+    faults = [one for one in sounds.iterdir() if one.is_dir() and one.name != "Healthy"]
+    assert np.mean([one.known for one in load(run.path).predict(faults)]) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("window", "shortest", "expected"),
+    [(2048, 48_000, 8192), (2048, 20_000, 4000), (4096, 5000, 4096), (512, 48_000, 512)],
+)
+def test_a_detector_lengthens_its_window_where_it_can(window, shortest, expected):
+    assert steady_window(window, shortest) == expected
 
 
 def test_the_report_has_calibration_and_rejection(tmp_path):

@@ -78,7 +78,10 @@ class Material:
     def notes(self) -> list[str]:
         notes = [*self.dataset.notes, *dict.fromkeys(n for one in self.splits for n in one.notes)]
         if len(self.classes) == 1:
-            notes.append("With one class, this is a detector: it answers that class or unknown.")
+            notes.append(
+                f"With one class, this is a detector: it answers {some(self.classes)} or unknown, "
+                f"from windows of {self.grid.window:,} samples."
+            )
         return notes + (self._base_notes(self.base) if self.base else [])
 
     def _base_notes(self, base: Base) -> list[str]:
