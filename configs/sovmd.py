@@ -16,6 +16,7 @@ def get_config(variant: str = "paper") -> ConfigDict:
     check_choice("The variant", variant, ("paper", "smoke"))
     config = default_config()
     config.method = "sovmd"
+    config.data.simulated.specimens = 20
 
     if variant == "smoke":
         config.data.simulated.specimens = 3

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 from jaxfd.classical.softmax import fit_softmax
 from jaxfd.classical.sovmd import search_parameters
 from jaxfd.dsp import entropy
-from jaxfd.dsp.vmd import map_on_cores, vmd
+from jaxfd.dsp.vmd import vmd
 from jaxfd.errors import UserError, check_choice
 from jaxfd.methods import two_stage
 from jaxfd.methods.feature_cache import Extract, remembered
@@ -71,11 +71,7 @@ def _variational(settings: PyTree, signals: jax.Array) -> jax.Array:
 def _extractor(decompose: Extract, kind: str, scales: int) -> Extract:
     def extract(settings: PyTree, windows: jax.Array) -> jax.Array:
         """[batch, time, channels] -> [batch, channels, modes, scales]"""
-
-        def entropies(signals: jax.Array, alpha: jax.Array) -> jax.Array:
-            return ENTROPIES[kind](decompose(settings | {"alpha": alpha}, signals), scales=scales)
-
-        return map_on_cores(entropies, _standardised(windows), settings["alpha"])
+        return ENTROPIES[kind](decompose(settings, _standardised(windows)), scales=scales)
 
     return extract
 
