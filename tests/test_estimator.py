@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks
 
-from jaxfd import FaultClassifier
+from jaxfd import FaultClassifier, UserError
 from jaxfd.data.windows import Grid
 from jaxfd.inference.estimator_rows import divided
 from jaxfd.types import Recording
@@ -83,6 +83,13 @@ def test_the_model_agrees_with_the_classifier_and_knows_strangers():
     np.testing.assert_allclose(fitted.novelty(LATER), scores.novelty, rtol=1e-3)
     assert np.mean(fitted.novelty(LATER) > 1) < 0.15
     assert (fitted.novelty([np.sin(np.arange(64)), np.zeros(64)]) > 1).all()
+
+
+def test_an_outside_baseline_classifies_rows_but_gives_no_verdicts():
+    fitted = FaultClassifier("wisard", settings={"method": "svm"}).fit(X, Y, GROUPS)
+    assert fitted.score(LATER, Y) > 0.9
+    with pytest.raises(UserError, match="gives no verdicts"):
+        fitted.model_.predict(X[0])
 
 
 def test_adaptation_makes_the_target_known():

@@ -171,3 +171,15 @@ def test_a_sweep_with_several_tasks_or_none_finished(tmp_path):
     write_json(tmp_path / "results.json", {"format": 1, "tasks": tasks, "runs": []})
     with pytest.raises(UserError, match=r"several tasks.*0001 \(data.target=1\)"):
         jaxfd.load(tmp_path)
+
+
+def test_a_sweep_that_a_baseline_won_gives_its_best_saved_model(tmp_path):
+    (tmp_path / "runs/0000").mkdir(parents=True)
+    for number, name in enumerate(["wisard", "isonet"], 1):
+        unpacked(name, tmp_path).rename(tmp_path / f"runs/000{number}")
+    scores = [{"accuracy": {"mean": mean}, "loss": {"mean": 0}} for mean in (0.9, 0.7, 0.8)]
+    runs = [{"status": "finished", "validation": one} for one in scores]
+    write_json(tmp_path / "sweep.json", {"format": 1})
+    tasks = [{"winner": 0, "point": {}}]
+    write_json(tmp_path / "results.json", {"format": 1, "tasks": tasks, "runs": runs})
+    assert jaxfd.load(tmp_path).config.method == "network"
