@@ -139,6 +139,7 @@ def test_two_devices_adapt_as_one_does(tones, plain, tmp_path):
     chex.assert_trees_all_close(params, plain[0], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_both_feeds_pair_the_domains_and_give_two_views():
     def holding(level, label, length):
         return replace(

@@ -97,6 +97,7 @@ def test_dividing_the_batch_changes_nothing(name):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_bfloat16_gradients_follow_float32(name):
     model, variables, x = example(name)
     outcome = run(partial(training_pass, model), variables, x.astype(jnp.bfloat16), LABELS)

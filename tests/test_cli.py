@@ -74,6 +74,7 @@ def test_a_broken_config_file_is_explained(source, message, capsys):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_diverging_run_stops_with_a_message_and_no_results(capsys):
     flags = ["--config=isonet:smoke", "--config.optimizer.learning_rate=1e30", "--workdir=run"]
     assert main(["train", *flags]) == 1

@@ -129,6 +129,7 @@ def test_the_most_devices_that_divide_the_batch_are_used(local, hosts, used, mon
         devices_per_host(32)
 
 
+@pytest.mark.slow
 def test_bfloat16_learns_alike_and_keeps_float32_weights(tmp_path):
     def train(precision):
         config = tiny_config(train__precision=precision, train__steps=40, train__eval_every=40)

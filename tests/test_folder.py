@@ -293,6 +293,7 @@ def test_a_wrong_manifest_says_why(pump, text, message):
 
 
 @pytest.mark.filterwarnings("error:Glyph")
+@pytest.mark.slow
 def test_an_unbalanced_folder_with_odd_names_trains(tmp_path, capsys):
     common, rare = unicodedata.normalize("NFD", "größer $x^$"), "外圈故障"
     for seed in range(20):

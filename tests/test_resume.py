@@ -91,6 +91,7 @@ def test_ctrl_c_then_a_damaged_checkpoint(unbroken, tmp_path, capsys):
     assert_resumes_to(unbroken, tmp_path, capsys)
 
 
+@pytest.mark.slow
 def test_a_save_that_fails_gets_one_message(tmp_path):
     small_files = ["bash", "-c", 'ulimit -f 64; exec "$@"', "-"]  # Stands in for a full disk.
     command = [*small_files, sys.executable, LAUNCH, *FLAGS, f"--workdir={tmp_path}"]

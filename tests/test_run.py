@@ -202,6 +202,7 @@ def test_a_trained_network_beats_an_untrained_one_on_unseen_specimens(tmp_path):
         {"split__by": "random", "split__all_folds": True, "data__window": 777},
     ],
 )
+@pytest.mark.slow
 def test_other_settings_train(tmp_path, overrides):
     _, results = run_experiment(smoke_config(train__steps=3, **overrides), tmp_path)
     assert len(results["trials"]) == (5 if "split__all_folds" in overrides else 1)

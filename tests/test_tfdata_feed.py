@@ -79,6 +79,7 @@ def test_preparing_uses_no_fft_which_could_deadlock_the_pipeline():
     assert "stablehlo.fft" not in program
 
 
+@pytest.mark.slow
 def test_hosts_share_out_the_rows_of_each_batch():
     parts = material()
 
@@ -126,6 +127,7 @@ def test_only_a_small_set_fits_a_cpu(monkeypatch):
 
 
 @pytest.mark.parametrize("feed", ["device", "tfdata"])
+@pytest.mark.slow
 def test_tensorflow_is_imported_only_for_its_feed_and_is_quiet(feed, tmp_path):
     code = "import sys, jaxfd.cli as cli; cli.main(); print('tensorflow' in sys.modules)"
     flags = ["--config=isonet:smoke", f"--config.data.feed={feed}", "--config.model.depth=1"]
