@@ -30,6 +30,8 @@ from jaxfd.sweep import load_experiment
 from jaxfd.training.step import Stage
 from jaxfd.types import Batch, Dataset, Prediction
 
+pytestmark = pytest.mark.slow
+
 STAGE = Stage(0.5, Weights(1.0, 0.5, 1.0, 0.9))
 RAMP = np.arange(40, dtype="f4")[:, None]
 # Adadelta follows the gradient's size, so a sum over devices in place of a mean would show.
@@ -130,7 +132,6 @@ def test_the_check_gives_swapped_classes_their_names_back(tones, order):
     assert details == {"kept": "adapted", "renamed": renamed}
 
 
-@pytest.mark.slow
 def test_two_devices_adapt_as_one_does(tones, plain, tmp_path):
     flags = [f"--config.{key}={value}" for key, value in (SETTINGS | {"data.dir": tones}).items()]
     process = launch("--config=dann:smoke", *flags, f"--workdir={tmp_path}", "--json", devices=2)
@@ -139,7 +140,6 @@ def test_two_devices_adapt_as_one_does(tones, plain, tmp_path):
     chex.assert_trees_all_close(params, plain[0], atol=1e-3)
 
 
-@pytest.mark.slow
 def test_both_feeds_pair_the_domains_and_give_two_views():
     def holding(level, label, length):
         return replace(

@@ -14,6 +14,8 @@ from jaxfd.layers.batch_axis import AXIS
 from jaxfd.layers.isoconv import fold
 from jaxfd.models.registry import MODELS, build_model
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 LABELS = np.arange(8) % 3
 PAPER = {"depth": 4, "width": 64, "kernel_size": 9, "activation": "mish"}
@@ -97,7 +99,6 @@ def test_dividing_the_batch_changes_nothing(name):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.slow
 def test_bfloat16_gradients_follow_float32(name):
     model, variables, x = example(name)
     outcome = run(partial(training_pass, model), variables, x.astype(jnp.bfloat16), LABELS)

@@ -18,6 +18,8 @@ from jaxfd.storage.files import read_arrays, read_model
 from jaxfd.storage.run_folder import RunFolder
 from jaxfd.training.devices import devices_per_host
 
+pytestmark = pytest.mark.slow
+
 # Adadelta follows the gradient's size, so a sum in place of a mean would show. It also leaves
 # alone the biases before batch norm, whose gradient is only rounding. RReLU draws random numbers.
 SETTINGS = {
@@ -78,7 +80,6 @@ def test_a_cpu_takes_only_tiny_networks_side_by_side():
     assert together(tiny_config()) >= 8
 
 
-@pytest.mark.slow
 def test_eight_devices_match_one_and_their_checkpoint_resumes_on_two(plain, tmp_path):
     settings = {"train__side_by_side": 2}
     finish(start(tmp_path, devices=8, **settings))
@@ -103,7 +104,6 @@ def on_two_hosts(folder, *second_flags, devices=1, **overrides):
 
 
 @pytest.mark.parametrize(("feed", "devices"), [("device", 1), ("tfdata", 2)])
-@pytest.mark.slow
 def test_two_hosts_match_one_and_only_the_first_writes(plain, tmp_path, feed, devices):
     hosts = on_two_hosts(tmp_path, "--json", devices=devices, data__feed=feed)
     (first, _), (second, _) = map(finish, hosts)
@@ -129,7 +129,6 @@ def test_the_most_devices_that_divide_the_batch_are_used(local, hosts, used, mon
         devices_per_host(32)
 
 
-@pytest.mark.slow
 def test_bfloat16_learns_alike_and_keeps_float32_weights(tmp_path):
     def train(precision):
         config = tiny_config(train__precision=precision, train__steps=40, train__eval_every=40)

@@ -27,6 +27,8 @@ from jaxfd.layers.gates import GATES
 from jaxfd.models.registry import MODELS, build_model
 from jaxfd.types import Scores
 
+pytestmark = pytest.mark.slow
+
 CLASSES = ("normal", 'außen, "0.007"', "inner")
 SAVED = Path(__file__).with_name("saved_runs")
 WRITERS = {"stablehlo": export_stablehlo, "onnx": export_onnx}
@@ -166,7 +168,6 @@ def test_a_filtered_model_takes_raw_samples_as_predict_does(format):
 
 
 @pytest.mark.parametrize("name", sorted({*MODELS} - {"isonet", "cnn"}))  # Both fold to the above.
-@pytest.mark.slow
 def test_every_network_exports_to_onnx(name):
     model = untrained(name)
     windows = noise(8, model.window, 1)[::-1] * 2

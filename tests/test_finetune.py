@@ -25,6 +25,8 @@ from jaxfd.models.registry import MODELS, build_model
 from jaxfd.storage.files import read_json, read_model, write_json, write_model
 from jaxfd.sweep import SweepPlan
 
+pytestmark = pytest.mark.slow
+
 RATE = 1000
 HERTZ = {"a": 60, "b": 140, "c": 220, "d": 310}
 # With the recipe's optimiser, all runs here share what is compiled.

@@ -16,6 +16,8 @@ from jaxfd.cli import main
 from jaxfd.storage.files import read_model
 from jaxfd.storage.run_folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 LAUNCH = Path(__file__).parents[1] / "launch.py"
 FLAGS = ["--config=isonet:smoke", "--config.train.steps=80", "--config.model.width=16"]
 
@@ -68,7 +70,6 @@ def assert_resumes_to(unbroken, workdir, capsys):
     assert not saving(workdir)
 
 
-@pytest.mark.slow
 def test_kills_during_saves_and_between_them_change_nothing(unbroken, tmp_path, capsys):
     stop_when(tmp_path, lambda: saving(tmp_path))  # During the very first save.
     stop_when(tmp_path, lambda: 20 in saved_steps(tmp_path) and saving(tmp_path))
@@ -91,7 +92,6 @@ def test_ctrl_c_then_a_damaged_checkpoint(unbroken, tmp_path, capsys):
     assert_resumes_to(unbroken, tmp_path, capsys)
 
 
-@pytest.mark.slow
 def test_a_save_that_fails_gets_one_message(tmp_path):
     small_files = ["bash", "-c", 'ulimit -f 64; exec "$@"', "-"]  # Stands in for a full disk.
     command = [*small_files, sys.executable, LAUNCH, *FLAGS, f"--workdir={tmp_path}"]

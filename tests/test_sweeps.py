@@ -25,6 +25,8 @@ from jaxfd.storage.sweep_folder import SweepFolder, open_sweep
 from jaxfd.sweep import load_experiment
 from jaxfd.types import Prediction
 
+pytestmark = pytest.mark.slow
+
 RATE = "optimizer.learning_rate"
 POINTS = [{RATE: 0.0}, {RATE: 1e30}, {RATE: 0.02}, {"model.name": "nothing"}, {RATE: 0.01}]
 
@@ -111,7 +113,6 @@ def assert_same_results(path, finished):
     assert read_json(path / "results.json")["runs"] == finished[1]["runs"]
 
 
-@pytest.mark.slow
 def test_a_killed_sweep_resumes_in_two_processes_and_repeats_nothing(finished, tmp_path):
     sweep = SweepFolder(tmp_path / "sweep")
     flags = ["--config", write(tmp_path, POINTS), f"--workdir={sweep.path}", "--json"]
@@ -129,7 +130,6 @@ def test_a_killed_sweep_resumes_in_two_processes_and_repeats_nothing(finished, t
     assert_same_results(sweep.path, finished)
 
 
-@pytest.mark.slow
 def test_jobs_share_out_the_runs_and_survive_preemption(finished, tmp_path):
     sweep = SweepFolder(tmp_path / "sweep")
     flags = ["--config", write(tmp_path, POINTS), f"--workdir={sweep.path}"]

@@ -17,6 +17,8 @@ from jaxfd.experiments.run import run_experiment
 from jaxfd.storage.files import read_model
 from jaxfd.training.stepper import Stepper
 
+pytestmark = pytest.mark.slow
+
 KEYS = np.uint32([[0, 2], [0, 3]])
 
 
@@ -79,7 +81,6 @@ def test_preparing_uses_no_fft_which_could_deadlock_the_pipeline():
     assert "stablehlo.fft" not in program
 
 
-@pytest.mark.slow
 def test_hosts_share_out_the_rows_of_each_batch():
     parts = material()
 
@@ -91,7 +92,6 @@ def test_hosts_share_out_the_rows_of_each_batch():
     chex.assert_trees_all_close(joined, first_block(), atol=1e-5)
 
 
-@pytest.mark.slow
 def test_a_large_set_is_streamed_unasked_and_resumes_exactly(tmp_path, monkeypatch):
     config = smoke_config(train__steps=40, train__log_every=7)
     _, on_device = run_experiment(config, tmp_path / "device")
@@ -127,7 +127,6 @@ def test_only_a_small_set_fits_a_cpu(monkeypatch):
 
 
 @pytest.mark.parametrize("feed", ["device", "tfdata"])
-@pytest.mark.slow
 def test_tensorflow_is_imported_only_for_its_feed_and_is_quiet(feed, tmp_path):
     code = "import sys, jaxfd.cli as cli; cli.main(); print('tensorflow' in sys.modules)"
     flags = ["--config=isonet:smoke", f"--config.data.feed={feed}", "--config.model.depth=1"]
